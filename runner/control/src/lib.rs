@@ -1,0 +1,1 @@
+//! Pure state machines for jobs, admission, dependencies and schedules.

@@ -1,0 +1,1 @@
+//! An embeddable runner of Kubernetes-style Jobs whose pods are WebAssembly modules.

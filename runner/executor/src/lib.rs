@@ -1,0 +1,1 @@
+//! Runs pods of WebAssembly containers, in process or in confined workers.

@@ -1,0 +1,1 @@
+//! Names, local store and OCI registries for WebAssembly images.

@@ -1,0 +1,1 @@
+//! Kubernetes-style manifests for WebAssembly jobs: parsing, defaults and validation.

@@ -1,0 +1,1 @@
+//! A Kubernetes node that runs WebAssembly pods.

@@ -1,0 +1,1 @@
+//! Runs one WASI command in wasmtime, within its limits.

@@ -1,0 +1,1 @@
+//! Records and logs of WebAssembly jobs, in memory or on disk.

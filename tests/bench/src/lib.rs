@@ -1,0 +1,1 @@
+//! Benchmarks of the runner beside its peers.
