@@ -1,0 +1,5 @@
+"""Holds its slot without computing."""
+
+import time
+
+time.sleep(3600)
