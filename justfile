@@ -1,0 +1,72 @@
+# Recipes for working on the runner: `just --list`. Those that run `runner` use $RUNNER if it is set.
+
+set positional-arguments
+set shell := ["bash", "-euo", "pipefail", "-c"]
+
+runner := if env("RUNNER", "") == "" { "cargo run --quiet --release --" } else { quote(env("RUNNER")) }
+
+export PYTHONDONTWRITEBYTECODE := "1"
+
+# The tests that need only Rust and a C compiler
+test *args:
+    cargo test --workspace "$@"
+
+# Formatting and lints, in every language
+lint: lint-rust lint-python lint-shell
+
+# rustfmt, and clippy on all targets; `--test '*'` adds those with `test = false`
+lint-rust:
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets -- --deny warnings
+    cargo clippy --workspace --test '*' -- --deny warnings
+
+# Needs ruff, mypy and componentize-py
+lint-python:
+    ruff format --check --no-cache .
+    ruff check --no-cache .
+    rm -rf target/python-bindings
+    componentize-py --quiet --wit-path images/python/world.wit --world python bindings target/python-bindings
+    git ls-files -z '*.py' | MYPYPATH=target/python-bindings xargs -0 mypy --strict --follow-imports=silent --cache-dir=target/mypy
+
+# Needs shellcheck
+lint-shell:
+    git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+# The library builds with its smallest and its default set of features
+check-features:
+    cargo clippy --package runner-engine --no-default-features -- --deny warnings
+    cargo clippy --package runner-engine -- --deny warnings
+
+# Rebuild the modules in guest-examples, or those named
+guests *names:
+    guest-examples/build.sh "$@"
+
+# Build the `perl` image and add it to the store. Needs npm
+perl:
+    module=$(images/perl/build.sh); {{ runner }} image add perl "$module"
+
+# Build the `python` image and add it to the store. Needs python3
+python:
+    module=$(images/python/build.sh); {{ runner }} image add python "$module"
+
+# Fetch cpython, quickjs, esbuild, resvg or flite and add it to the store. Needs pip and npm
+image name:
+    module=$(images/fetch.sh "$1"); {{ runner }} image add "$1" "$module"
+
+# Run real programs, the Perl and Python images, the grader and the converter. Needs python3 and npm
+test-real filter="":
+    [[ -n ${RUNNER:-} ]] || cargo build --release
+    RUNNER=$(realpath "${RUNNER:-${CARGO_TARGET_DIR:-target}/release/runner}") python3 -m unittest discover --verbose --start-directory tests/real -k "*$1*"
+
+# The quick part of test-real
+test-quickjs: (test-real "QuickJS")
+
+# Pull from a real registry. Needs docker-registry and htpasswd
+test-registry:
+    cargo test --workspace --test real_registry
+
+# Time the runner beside its peers: every case, or those whose names contain a filter
+bench *filters:
+    tests/bench/peers.sh
+    cargo build --release --package wasm-job-runner --package runner-bench
+    PATH="$PATH:$PWD/target/peers/bin" "${CARGO_TARGET_DIR:-target}/release/runner-bench" "$@"
