@@ -1,0 +1,133 @@
+//! Making, removing and renaming entries, and setting their times.
+
+use std::fs::FileTimes;
+
+use cap_fs_ext::{DirExt, SystemTimeSpec};
+use rustix::io::Errno;
+
+use super::locate::{HostPath, Place};
+use super::{At, Filesystem, Kind, Node, Stat, Times, path};
+use crate::Access;
+use crate::failure::Outcome;
+use crate::fuel::price;
+use crate::storage::{ENTRY_BYTES, OpenFiles};
+
+impl Filesystem {
+    pub fn create_folder(&mut self, at: At<'_>) -> Outcome<()> {
+        let path = self.resolve(at)?;
+        let place = self.locate(&path)?;
+        // `mkdir -p` tries every parent, and must hear that it exists even if it is read-only.
+        if place.stat(&path, false).is_ok() {
+            return Err(Errno::EXIST.into());
+        }
+        let host = place.writable()?;
+        self.paying(ENTRY_BYTES, || host.folder.create_dir(&host.path))
+    }
+
+    pub fn remove_folder(&mut self, at: At<'_>) -> Outcome<()> {
+        let host = self.entry(at)?;
+        host.folder.remove_dir(&host.path)?;
+        if host.private {
+            self.storage.give_back(ENTRY_BYTES);
+        }
+        Ok(())
+    }
+
+    pub fn remove_file(&mut self, at: At<'_>) -> Outcome<()> {
+        let host = self.entry(at)?;
+        let open_files = self.storage.lock();
+        let stat = host.stat(false)?;
+        if at.names_a_folder() && stat.kind != Kind::Folder {
+            return Err(Errno::NOTDIR.into());
+        }
+        host.folder.remove_file(&host.path)?;
+        self.refund(&host, &stat, &open_files);
+        Ok(())
+    }
+
+    pub fn rename(&mut self, from: At<'_>, to: At<'_>) -> Outcome<()> {
+        let (from, to) = self.entries_of_one_mount(from, to)?;
+        let open_files = self.storage.lock();
+        let (moved, replaced) = (from.stat(false)?, to.find(false)?);
+        // Moving a relative link changes where it points, which is as good as making one.
+        if moved.kind == Kind::Link && from.access != Access::ReadWriteWithLinks {
+            return Err(Errno::PERM.into());
+        }
+        from.folder.rename(&from.path, &to.folder, &to.path)?;
+        if let Some(replaced) = replaced.filter(|stat| stat.identity() != moved.identity()) {
+            self.refund(&to, &replaced, &open_files);
+        }
+        Ok(())
+    }
+
+    /// Makes a symbolic link. It can be followed only as far as its mount reaches.
+    pub fn symlink(&mut self, target: &str, at: At<'_>) -> Outcome<()> {
+        let host = self.entry(at)?;
+        if host.access != Access::ReadWriteWithLinks {
+            return Err(Errno::PERM.into());
+        }
+        if target.len() > path::PATH_BYTES_MAX {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        self.paying(ENTRY_BYTES, || host.folder.symlink(target, &host.path))
+    }
+
+    pub fn hard_link(&mut self, from: At<'_>, to: At<'_>) -> Outcome<()> {
+        let (from, to) = self.entries_of_one_mount(from, to)?;
+        if to.access != Access::ReadWriteWithLinks {
+            return Err(Errno::PERM.into());
+        }
+        let storage = self.storage.clone();
+        let _unchanging = storage.lock();
+        self.paying(ENTRY_BYTES, || from.folder.hard_link(&from.path, &to.folder, &to.path))
+    }
+
+    pub fn set_times_at(&mut self, at: At<'_>, follow: bool, times: Times) -> Outcome<()> {
+        let path = self.resolve(at)?;
+        let host = self.locate(&path)?.writable()?;
+        // cap-std's own way of following a link opens the file, which would wait on a FIFO.
+        let path =
+            if follow || host.pinned { host.folder.canonicalize(&host.path)? } else { host.path };
+        let spec = |time| SystemTimeSpec::Absolute(cap_std::time::SystemTime::from_std(time));
+        let (accessed, modified) = (times.accessed.map(spec), times.modified.map(spec));
+        Ok(host.folder.set_symlink_times(path, accessed, modified)?)
+    }
+
+    pub fn set_times(&mut self, node: &Node, times: Times) -> Outcome<()> {
+        let file = match node {
+            Node::Folder(folder) => return self.set_times_at(folder.at("."), true, times),
+            Node::File(file) => file,
+        };
+        self.fuel_owed += price::SYSTEM_CALL;
+        let host = file.host().filter(|host| host.access != Access::ReadOnly).ok_or(Errno::ROFS)?;
+        let new = FileTimes::new();
+        let new = times.accessed.map_or(new, |time| new.set_accessed(time));
+        let new = times.modified.map_or(new, |time| new.set_modified(time));
+        Ok(host.file.set_times(new)?)
+    }
+
+    /// A name that the guest may make, remove or replace.
+    fn entry(&mut self, at: At<'_>) -> Outcome<HostPath> {
+        let path = self.resolve(at)?;
+        let host = match self.locate(&path)? {
+            Place::Missing => return Err(Errno::NOENT.into()),
+            place => place.writable()?,
+        };
+        if host.pinned { Err(Errno::BUSY.into()) } else { Ok(host) }
+    }
+
+    fn entries_of_one_mount(&mut self, from: At<'_>, to: At<'_>) -> Outcome<(HostPath, HostPath)> {
+        let (from, to) = (self.entry(from)?, self.entry(to)?);
+        if from.mount == to.mount { Ok((from, to)) } else { Err(Errno::XDEV.into()) }
+    }
+
+    /// Gives back the storage of an entry that is gone, and of its data if that is gone too.
+    fn refund(&self, host: &HostPath, removed: &Stat, open_files: &OpenFiles) {
+        if host.private {
+            let data_is_gone = removed.kind == Kind::File
+                && removed.links == 1
+                && !open_files.contains(removed.identity());
+            self.storage.give_back(ENTRY_BYTES + if data_is_gone { removed.size } else { 0 });
+        }
+    }
+}
