@@ -13,6 +13,7 @@ mod action;
 mod admission;
 mod backoff;
 mod controller;
+mod cron;
 mod dependencies;
 mod ids;
 mod job;
@@ -25,6 +26,7 @@ pub use admission::{
 };
 pub use backoff::{BACKOFF_MAX, backoff_delay};
 pub use controller::{Controller, RetryError};
+pub use cron::{CRON_ACTIVE_MAX, CronPlan, CronRun, CronSkip, manual_run, plan_cron};
 pub use dependencies::{DependencyError, dependency_order};
 pub use ids::{JobId, PodId};
 pub use job::{ContainerExit, Count, Counted, JobState, Phase, PodOutcome, reasons};

@@ -4,6 +4,8 @@ mod decision;
 mod judge;
 mod ledger;
 mod refusal;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::cmp::Reverse;
@@ -56,6 +58,8 @@ struct Grant {
 /// A job's place in the order of service: the least goes first. No two jobs have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
+    #[cfg(test)]
+    counter: tests::Counter,
     priority: Reverse<Priority>,
     /// Its larger fraction of the pool's CPU or memory, times the product of the two.
     dominant_share: u128,
@@ -205,7 +209,13 @@ impl Admission {
         let by_cpu = u128::from(held.cpu_millis) * u128::from(pool.memory_bytes);
         let by_memory = u128::from(held.memory_bytes) * u128::from(pool.cpu_millis);
         let dominant_share = by_cpu.max(by_memory);
-        let rank = Rank { priority: Reverse(priority), dominant_share, arrival };
+        let rank = Rank {
+            #[cfg(test)]
+            counter: tests::Counter,
+            priority: Reverse(priority),
+            dominant_share,
+            arrival,
+        };
         let line = &mut self.lines[queue];
         let before = std::mem::replace(&mut contender.asking, need.map(|need| (rank, need)));
         if let Some((old_rank, old_need)) = before {
