@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{OpaqueMap, Quantity};
+use crate::{OpaqueMap, Quantity, RestartPolicy};
 
 /// Amounts by the name of their resource.
 pub type ResourceList = BTreeMap<String, Quantity>;
@@ -30,8 +30,8 @@ api_structs! {
         pub resources: ResourceRequirements = always,
         /// No effect here.
         pub resize_policy: Vec<OpaqueMap>,
-        /// Refused: containers follow their pod's policy.
-        pub restart_policy: Option<String>,
+        /// `Always` makes an init container a sidecar, which runs until the others have ended.
+        pub restart_policy: Option<RestartPolicy>,
         /// Refused: containers follow their pod's policy.
         pub restart_policy_rules: Vec<OpaqueMap>,
         /// Where it sees the pod's volumes.
@@ -199,6 +199,11 @@ api_enums! {
 }
 
 impl Container {
+    /// Whether this init container runs beside the later ones instead of before them.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == Some(RestartPolicy::Always)
+    }
+
     /// When the image is pulled: by default always for the tag `latest` or none, else if missing.
     pub fn image_pull_policy(&self) -> ImagePullPolicy {
         self.image_pull_policy.unwrap_or_else(|| {

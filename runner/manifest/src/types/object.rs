@@ -205,12 +205,3 @@ impl Object {
         if let Self::Job(job) = self { Some(job) } else { None }
     }
 }
-
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        use serde::de::Error;
-        let value = serde_json::Value::deserialize(deserializer)?;
-        let kind = Kind::deserialize(&value["kind"]).map_err(D::Error::custom)?;
-        Self::deserialize_kind(kind, &value).map_err(D::Error::custom)
-    }
-}

@@ -17,7 +17,7 @@ api_structs! {
         pub guaranteed: QueueCapacity,
         /// The most that its jobs hold together. Default: the pool.
         pub max: QueueCapacity,
-        /// The most unfinished jobs that it accepts at once. Default: any number.
+        /// The most jobs that may wait in it unstarted. Default: any number.
         pub pending_max: Option<u32>,
     }
 

@@ -24,6 +24,8 @@ pub const QUEUE: &str = "wasm.runner/queue";
 pub const INPUT_COUNT: &str = "wasm.runner/input-count";
 /// Annotation set by the runner: a value of `parallelism` that the user did not write.
 pub const DEFAULTED_PARALLELISM: &str = "wasm.runner/defaulted-parallelism";
+/// Annotation set by the runner when it shows a job: the number of the run. Defaulting drops it.
+pub const RUN: &str = "wasm.runner/run";
 /// Annotation set by the runner on a pod: the file that `each` gave it.
 pub const INPUT: &str = "wasm.runner/input";
 

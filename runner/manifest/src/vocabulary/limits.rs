@@ -62,18 +62,28 @@ impl Container {
 }
 
 impl PodSpec {
-    /// What a pod holds of the pool: the sum over its containers, or an init container's if larger.
+    /// What a pod holds of the pool: the most that its containers need at any one time.
     pub fn need(&self) -> Resources {
-        let need = |container: &Container| container.limits().need();
-        let sum = self.containers.iter().map(need).fold(Resources::ZERO, Resources::saturating_add);
-        self.init_containers.iter().map(need).fold(sum, Resources::max)
+        Resources::new(self.peak(|it| it.cpu_request_millis), self.peak(|it| it.memory_bytes))
     }
 
-    /// All that a pod may write: the sum over its containers, or an init container's if larger.
+    /// All that a pod may write, summed over its containers as [`Self::need`] is.
     pub fn storage_bytes(&self) -> u64 {
-        let storage = |container: &Container| container.limits().storage_bytes;
-        let sum = self.containers.iter().map(storage).fold(0, u64::saturating_add);
-        self.init_containers.iter().map(storage).fold(sum, u64::max)
+        self.peak(|it| it.storage_bytes)
+    }
+
+    /// Init containers run one at a time, beside the sidecars before them; the rest run together.
+    fn peak(&self, amount: fn(ContainerLimits) -> u64) -> u64 {
+        let (mut sidecars, mut peak) = (0_u64, 0);
+        for init in &self.init_containers {
+            let together = sidecars.saturating_add(amount(init.limits()));
+            peak = peak.max(together);
+            if init.is_sidecar() {
+                sidecars = together;
+            }
+        }
+        let amounts = self.containers.iter().map(|container| amount(container.limits()));
+        peak.max(amounts.fold(sidecars, u64::saturating_add))
     }
 
     /// Gives `fuel` to the containers that set none.

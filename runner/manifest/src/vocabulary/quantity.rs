@@ -87,6 +87,12 @@ impl Quantity {
         self.nanos % NANOS_PER_UNIT == 0
     }
 
+    /// The amount as Kubernetes stores a request or limit.
+    pub(crate) fn round_up_to_millis(self) -> Self {
+        let short_by = (-self.nanos).rem_euclid(NANOS_PER_MILLI);
+        Self { nanos: self.nanos.saturating_add(short_by), ..self }
+    }
+
     /// How many `unit`s cover this amount.
     pub(crate) fn div_ceil(self, unit: Self) -> u64 {
         let count = self.nanos.max(0).unsigned_abs().div_ceil(unit.nanos.max(1).unsigned_abs());

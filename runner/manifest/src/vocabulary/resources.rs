@@ -37,6 +37,11 @@ impl Resources {
         Quantity::from_bytes(self.memory_bytes)
     }
 
+    /// Whether both parts are zero.
+    pub fn is_zero(self) -> bool {
+        self == Self::ZERO
+    }
+
     /// Whether neither part is more than that of `room`.
     pub const fn fits_in(self, room: Self) -> bool {
         self.cpu_millis <= room.cpu_millis && self.memory_bytes <= room.memory_bytes

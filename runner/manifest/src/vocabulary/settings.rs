@@ -74,7 +74,7 @@ impl ObjectMeta {
 
 /// Each setting is read from the job's metadata, or else from its pod template's.
 impl Job {
-    fn setting(&self, key: &str) -> Option<&str> {
+    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
         self.metadata.annotation(key).or_else(|| self.spec.template.metadata.annotation(key))
     }
 
