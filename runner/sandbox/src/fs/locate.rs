@@ -163,10 +163,11 @@ fn enter(volume: Arc<Dir>, sub_path: &Path) -> io::Result<(Arc<Dir>, PathBuf)> {
     if sub_path.as_os_str().is_empty() {
         return Ok((volume, ".".into()));
     }
-    if volume.is_file(sub_path) {
-        return Ok((volume, sub_path.into()));
+    match volume.metadata(sub_path) {
+        Ok(metadata) if metadata.is_file() => return Ok((volume, sub_path.into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => volume.create_dir_all(sub_path)?,
+        _ => {}
     }
-    volume.create_dir_all(sub_path)?;
     Ok((Arc::new(volume.open_dir(sub_path)?), ".".into()))
 }
 

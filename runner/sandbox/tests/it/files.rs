@@ -1,0 +1,202 @@
+//! What a guest can and cannot do to files.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::sync::Arc;
+
+use runner_manifest::Reason;
+use runner_sandbox::{Access, HostFault, Source, Storage, TMP_VOLUME};
+
+use crate::rig::{HOSTILE, Pod, TOOL, open};
+
+#[tokio::test]
+async fn the_root_holds_only_tmp_dev_and_the_mounts() {
+    let mut pod = Pod::new();
+    pod.mount_folder("deep/down/data", Access::ReadOnly);
+    let listed = pod.prints(&TOOL, "ls / ; ls /dev ; ls /deep/down ; ls /deep/down/data").await;
+    assert_eq!(listed, "deep\ndev\ntmp\nnull\ndata\nnote\n");
+    assert_eq!(pod.prints(&TOOL, "write /dev/null gone ; cat /dev/null").await, "");
+    assert!(pod.host.volumes_opened.lock().unwrap().is_empty());
+
+    assert_eq!(pod.prints(&TOOL, "write /tmp/a 1 ; append /tmp/a 2 ; cat /tmp/a").await, "12");
+    assert_eq!(*pod.host.volumes_opened.lock().unwrap(), [TMP_VOLUME]);
+}
+
+#[tokio::test]
+async fn a_large_folder_is_listed_whole() {
+    let mut pod = Pod::new();
+    let folder = pod.mount_folder("data", Access::ReadOnly);
+    let names: Vec<_> = (0..1500).map(|number| format!("file-{number:04}\n")).collect();
+    names.iter().for_each(|name| fs::write(folder.join(name.trim()), "").unwrap());
+    assert_eq!(pod.prints(&TOOL, "ls /data").await, names.concat() + "note\n");
+}
+
+#[tokio::test]
+async fn a_mount_inside_another_hides_what_was_there_and_stays_put() {
+    let mut pod = Pod::new();
+    pod.mount_folder("data", Access::ReadWrite);
+    pod.mount("/data/note", Source::MemoryFile("mounted".into()), Access::ReadWrite);
+    pod.mount("/data/new/file", Source::MemoryFile("deep".into()), Access::ReadOnly);
+    let printed = pod.prints(&TOOL, "ls /data ; cat /data/note /data/new/file").await;
+    assert_eq!(printed, "new\nnote\nmounteddeep");
+    let steps =
+        [("put /data/note 0", "EROFS"), ("rmdir /data", "EBUSY"), ("mkdir /data/new", "EEXIST")];
+    pod.expect(&HOSTILE[0], &steps).await;
+}
+
+#[tokio::test]
+async fn files_in_memory_form_folders() {
+    let mut pod = Pod::new();
+    let files = [("a", "1"), ("sub/b", "2"), ("sub/c", "3"), ("sub-x", "4")];
+    let files = files.map(|(name, text)| (name.to_owned(), text.into()));
+    pod.mount("/config", Source::MemoryFolder(Arc::new(files.into())), Access::ReadWrite);
+    let printed = pod.prints(&TOOL, "ls /config ; ls /config/sub ; cat /config/sub/c").await;
+    assert_eq!(printed, "a\nsub\nsub-x\nb\nc\n3");
+    pod.expect(&HOSTILE[0], &[("put /config/a 0", "EROFS"), ("show /config/su", "ENOENT")]).await;
+}
+
+#[tokio::test]
+async fn a_single_file_shows_no_siblings_and_can_be_stdin() {
+    let mut pod = Pod::new();
+    fs::write(pod.host.root.path().join("mine"), "input").unwrap();
+    fs::write(pod.host.root.path().join("theirs"), "other").unwrap();
+    let source = Source::File { folder: open(pod.host.root.path()), path: "mine".into() };
+    pod.mount("/in/mine", source, Access::ReadOnly);
+    pod.container.stdin = Some("/in/mine".into());
+    assert_eq!(pod.prints(&TOOL, "ls /in ; cat").await, "mine\ninput");
+    for image in &*HOSTILE {
+        let steps = [("show /in/theirs", "ENOENT"), ("show /in/mine/../theirs", "ENOENT")];
+        pod.expect(image, &steps).await;
+    }
+
+    pod.container.stdin = Some("/in/theirs".into());
+    let ending = pod.run(&TOOL, "cat").await;
+    assert_eq!(ending.reason, Reason::StartError);
+    assert!(ending.message.contains("/in/theirs"), "{}", ending.message);
+}
+
+#[tokio::test]
+async fn relative_paths_start_from_the_working_folder() {
+    let mut pod = Pod::new();
+    let folder = pod.mount_folder("work/here", Access::ReadWrite);
+    pod.container.working_dir = Some("/work/here/".into());
+    let line = "env PWD ; ls . ; write new 1 ; cat ./new ../here/note /work/here/new ; ls /tmp";
+    assert_eq!(pod.prints(&TOOL, line).await, "/work/here\nnote\n1a note1");
+    assert!(folder.join("new").exists());
+    pod.expect(&HOSTILE[1], &[("show note", "ok"), ("show /work/here/note", "ok")]).await;
+}
+
+#[tokio::test]
+async fn links_work_in_scratch_but_lead_nowhere_else() {
+    for image in &*HOSTILE {
+        let mut pod = Pod::new();
+        pod.mount_folder("data", Access::ReadWrite);
+        let steps = [
+            ("put /tmp/file 0", "ok"),
+            ("symlink file /tmp/soft", "ok"),
+            ("link /tmp/file /tmp/hard", "ok"),
+            ("show /tmp/soft", "ok"),
+            ("show /tmp/hard", "ok"),
+            ("symlink ../secret /tmp/out", "ok"),
+            ("show /tmp/out", "EPERM"),
+            ("put /tmp/out 0", "EPERM"),
+            ("touch /tmp/out", "EPERM"),
+            ("move /tmp/out /data/out", "EXDEV"),
+            ("link /data/note /tmp/note", "EXDEV"),
+            ("symlink loop /tmp/loop", "ok"),
+            ("show /tmp/loop", "ELOOP"),
+        ];
+        pod.expect(image, &steps).await;
+    }
+}
+
+#[tokio::test]
+async fn a_sub_path_cannot_follow_a_link_out_of_its_volume() {
+    let mut pod = Pod::new();
+    pod.mount_folder("data", Access::ReadOnly);
+    let part = |path: &str| Source::Scratch { volume: TMP_VOLUME.into(), sub_path: path.into() };
+    pod.mount("/good", part("a/b"), Access::ReadWrite);
+    pod.mount("/bad", part("out"), Access::ReadWrite);
+    let steps = [
+        ("put /good/file 0", "ok"),
+        ("show /tmp/a/b/file", "ok"),
+        ("symlink ../data /tmp/out", "ok"),
+        ("show /bad/note", "EPERM"),
+    ];
+    pod.expect(&HOSTILE[0], &steps).await;
+}
+
+#[tokio::test]
+async fn a_hosts_link_is_followed_only_inside_its_mount_and_cannot_be_moved() {
+    for image in &*HOSTILE {
+        let mut pod = Pod::new();
+        let folder = pod.mount_folder("data", Access::ReadWrite);
+        symlink("note", folder.join("inner")).unwrap();
+        symlink("..", folder.join("up")).unwrap();
+        let steps = [
+            ("show /data/inner", "ok"),
+            ("show /data/up/secret", "EPERM"),
+            ("mkdir /data/up/planted", "EPERM"),
+            ("move /data/note /data/up/note", "EPERM"),
+            ("move /data/inner /data/elsewhere", "EPERM"),
+        ];
+        pod.expect(image, &steps).await;
+    }
+}
+
+#[tokio::test]
+async fn removing_scratch_files_gives_storage_back_only_once_they_are_gone() {
+    for image in &*HOSTILE {
+        let pod = Pod::new();
+        let steps = [
+            ("resize /tmp/a 900000", "ok"),
+            ("link /tmp/a /tmp/b", "ok"),
+            ("unlink /tmp/a", "ok"),
+            ("resize /tmp/c 900000", "ENOSPC"),
+            ("hold /tmp/b", "ok"),
+            ("unlink /tmp/b", "ok"),
+            ("resize /tmp/c 900000", "ENOSPC"),
+            ("release", "ok"),
+            ("resize /tmp/c 900000", "ok"),
+            ("resize /tmp/c 10", "ok"),
+            ("resize /tmp/d 900000", "ok"),
+            ("move /tmp/c /tmp/d", "ok"),
+            ("mkdir /tmp/e", "ok"),
+            ("rmdir /tmp/e", "ok"),
+        ];
+        let log_bytes = pod.expect(image, &steps).await.len() as u64;
+        assert_eq!(pod.container.storage.used_bytes(), log_bytes + 4096 + 10, "only `d` is left");
+    }
+}
+
+#[tokio::test]
+async fn removing_host_files_gives_nothing_back() {
+    let mut pod = Pod::new();
+    pod.mount_folder("data", Access::ReadWrite);
+    let steps = [
+        ("resize /data/a 900000", "ok"),
+        ("unlink /data/a", "ok"),
+        ("resize /data/b 900000", "ENOSPC"),
+    ];
+    pod.expect(&HOSTILE[0], &steps).await;
+}
+
+#[tokio::test]
+async fn large_transfers_arrive_whole() {
+    let mut pod = Pod::new();
+    pod.container.storage = Storage::new(16 << 20);
+    let folder = pod.mount_folder("data", Access::ReadWrite);
+    let text: String = (0..200_000).map(|number| format!("{number}\n")).collect();
+    fs::write(folder.join("big"), &text).unwrap();
+    assert!(pod.prints(&TOOL, "cp /data/big /tmp/big ; cat /tmp/big").await == text);
+}
+
+#[tokio::test]
+async fn a_host_that_cannot_lend_scratch_space_is_at_fault() {
+    for image in &*HOSTILE {
+        let pod = Pod::new();
+        fs::write(pod.host.root.path().join(TMP_VOLUME), "in the way").unwrap();
+        let result = image.run(pod.with_args("put /tmp/a 0")).await;
+        assert!(matches!(result, Err(HostFault::Io(_))), "{result:?}");
+    }
+}
