@@ -49,8 +49,6 @@ struct Grant {
     job: JobId,
     queue: Slot,
     need: Resources,
-    /// The job's arrival before this grant, which it gets back if the host loses the pod.
-    arrival: u64,
     /// A bit for each queue whose claim bound this grant.
     bound_by: u64,
 }
@@ -70,6 +68,7 @@ struct Rank {
 struct Contender {
     queue: Slot,
     priority: Priority,
+    /// When it came, or last had a pod end, by the count of such events.
     arrival: u64,
     held: Resources,
     /// Whether it has yet to start its first pod.
@@ -230,18 +229,15 @@ impl Admission {
         self.stirred |= before != contender.asking;
     }
 
-    /// Reserves what was offered. Only a pod, not a preparation, sends its job to the back.
+    /// Reserves what was offered. A pod, unlike a preparation, ends its job's being pending.
     pub fn grant(&mut self, offer: &Offer, is_pod: bool) -> GrantId {
         let &Offer { job, need, bound_by } = offer;
         let id = self.next_grant;
         self.next_grant.0 += 1;
         let contender = self.contenders.get_mut(&job).expect("offers go to enrolled jobs");
-        let grant =
-            Grant { job, queue: contender.queue, need, arrival: contender.arrival, bound_by };
+        let grant = Grant { job, queue: contender.queue, need, bound_by };
         contender.held = contender.held.saturating_add(need);
         if is_pod {
-            self.arrivals += 1;
-            contender.arrival = self.arrivals;
             self.lines[grant.queue].pending -= usize::from(std::mem::take(&mut contender.pending));
         }
         self.book.add(&self.ledger, grant.queue, need);
@@ -252,8 +248,9 @@ impl Admission {
         id
     }
 
-    /// Ends a grant, and returns its job. Doing it again changes nothing.
-    pub fn release(&mut self, id: GrantId, keep_arrival: bool) -> Option<JobId> {
+    /// Ends a grant, and returns its job. Doing it again changes nothing. A job that `was_served`,
+    /// by a pod that ran to its end, goes behind its equals.
+    pub fn release(&mut self, id: GrantId, was_served: bool) -> Option<JobId> {
         let grant = self.grants.remove(&id)?;
         self.book.remove(&self.ledger, grant.queue, grant.need);
         for (slot, line) in self.lines.iter_mut().enumerate() {
@@ -261,8 +258,9 @@ impl Admission {
         }
         let contender = self.contenders.get_mut(&grant.job).expect("holders stay enrolled");
         contender.held = contender.held.saturating_sub(grant.need);
-        if keep_arrival {
-            contender.arrival = contender.arrival.min(grant.arrival);
+        if was_served {
+            self.arrivals += 1;
+            contender.arrival = self.arrivals;
         }
         self.stirred = true;
         Some(grant.job)

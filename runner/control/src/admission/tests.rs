@@ -43,7 +43,7 @@ fn comparisons_per_turn(waiting: u64) -> u64 {
         let grant = admission.grant(&offer, true);
         admission.ask(offer.job, Some(need));
         assert!(admission.next_offer(now).is_none());
-        admission.release(grant, false);
+        admission.release(grant, true);
         admission.ask(offer.job, Some(need));
     }
     COMPARISONS.get() / TURNS

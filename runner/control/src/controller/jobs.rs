@@ -157,7 +157,7 @@ impl Controller {
 
     pub(super) fn release_preparation(&mut self, grant: Option<GrantId>) {
         if let Some(grant) = grant {
-            self.admission.release(grant, true);
+            self.admission.release(grant, false);
         }
     }
 }

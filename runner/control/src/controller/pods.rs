@@ -16,7 +16,7 @@ impl Controller {
         outcome: PodOutcome<'_>,
         now: Timestamp,
     ) -> Option<Counted> {
-        let job = self.admission.release(pod.into(), false)?;
+        let job = self.admission.release(pod.into(), true)?;
         let entry = self.touch(job)?;
         entry.faults = 0;
         entry.machine.pod_ended(pod, outcome, &entry.namespace, now)
@@ -36,7 +36,7 @@ impl Controller {
         suspect: bool,
         now: Timestamp,
     ) -> Option<Counted> {
-        let job = self.admission.release(pod.into(), true)?;
+        let job = self.admission.release(pod.into(), false)?;
         let entry = self.touch(job)?;
         let mut counted = entry.machine.pod_lost(pod, suspect, now)?;
         if counted.count == Count::NotCounted && counted.retry_in.is_some() {

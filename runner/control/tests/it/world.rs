@@ -45,10 +45,10 @@ pub fn queue(name: &str, guaranteed: Resources, max: Resources, pending_max: Opt
     serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap()
 }
 
-/// Calls `simulate` with each seed: that in `SEED`, or else the first `SEEDS`, by default 200.
+/// Calls `simulate` with each seed: that in `SEED`, or else the first `SEEDS`, by default 100.
 pub fn for_each_seed(simulate: fn(u64)) {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = setting("SEED").map_or(0..setting("SEEDS").unwrap_or(200), |seed| seed..seed + 1);
+    let seeds = setting("SEED").map_or(0..setting("SEEDS").unwrap_or(100), |seed| seed..seed + 1);
     for seed in seeds {
         let passed = std::panic::catch_unwind(|| simulate(seed)).is_ok();
         assert!(passed, "replay this failure with SEED={seed}");

@@ -126,15 +126,17 @@ impl Simulation {
             self.world.controller.pod_ended(pod, PodOutcome::Succeeded, self.world.now),
             None
         );
-        let job = self.model.jobs.get_mut(&self.model.pods.remove(&pod).unwrap().job).unwrap();
+        let job = self.model.jobs.get_mut(&self.model.pods.remove(&pod).unwrap()).unwrap();
         job.remaining = job.remaining.saturating_sub(1);
+        self.model.arrivals += 1;
+        job.arrival = self.model.arrivals;
     }
 
     fn lose(&mut self, pod: PodId) {
         let counted = self.world.lose_unsettled(pod, false);
         assert_eq!(counted.count, Count::NotCounted);
         let job = self.model.jobs.get_mut(&counted.job).unwrap();
-        job.arrival = job.arrival.min(self.model.pods.remove(&pod).unwrap().arrival);
+        self.model.pods.remove(&pod);
         job.held_until = self.world.now + counted.retry_in.unwrap_or_default();
     }
 

@@ -27,12 +27,6 @@ pub struct Job {
     pub started: bool,
 }
 
-pub struct Pod {
-    pub job: JobId,
-    /// The job's arrival when the pod was granted.
-    pub arrival: u64,
-}
-
 struct Claim {
     job: JobId,
     since: Timestamp,
@@ -44,7 +38,7 @@ pub struct Model {
     pub pool: Resources,
     pub queues: Vec<Queue>,
     pub jobs: BTreeMap<JobId, Job>,
-    pub pods: BTreeMap<PodId, Pod>,
+    pub pods: BTreeMap<PodId, JobId>,
     pub arrivals: u64,
     claims: BTreeMap<usize, Claim>,
     granted: u64,
@@ -62,11 +56,11 @@ impl Model {
 
     /// One entry for each live pod.
     pub fn holders(&self) -> Vec<JobId> {
-        self.pods.values().map(|pod| pod.job).collect()
+        self.pods.values().copied().collect()
     }
 
     pub fn live(&self, job: JobId) -> usize {
-        self.pods.values().filter(|pod| pod.job == job).count()
+        self.pods.values().filter(|&&holder| holder == job).count()
     }
 
     pub fn used(&self, holders: &[JobId], queue: usize) -> Resources {
@@ -119,8 +113,8 @@ impl Model {
         let pods = self
             .pods
             .iter()
-            .filter(|(id, pod)| pod.job == claim.job || claim.granted_under.contains(id));
-        pods.map(|(_, pod)| pod.job).collect()
+            .filter(|&(pod, &job)| job == claim.job || claim.granted_under.contains(pod));
+        pods.map(|(_, &job)| job).collect()
     }
 
     fn allows(&self, queue: usize, id: JobId, now: Timestamp) -> bool {
@@ -162,9 +156,8 @@ impl Model {
     fn grant(&mut self, id: JobId, bound_by: &BTreeSet<usize>) {
         let (pod, job) = (PodId(self.granted), self.jobs.get_mut(&id).unwrap());
         self.granted += 1;
-        self.arrivals += 1;
-        self.pods.insert(pod, Pod { job: id, arrival: job.arrival });
-        (job.arrival, job.started) = (self.arrivals, true);
+        self.pods.insert(pod, id);
+        job.started = true;
         self.claims.retain(|_, claim| claim.job != id);
         for queue in bound_by {
             self.claims.get_mut(queue).unwrap().granted_under.insert(pod);
