@@ -65,6 +65,10 @@ test-quickjs: (test-real "QuickJS")
 test-registry:
     cargo test --workspace --test real_registry
 
+# Drive the daemon with stock kubectl 1.34, which must be on PATH
+test-kubectl:
+    cargo test --workspace --test kubectl
+
 # Time the runner beside its peers: every case, or those whose names contain a filter
 bench *filters:
     tests/bench/peers.sh

@@ -21,15 +21,21 @@ build_rust() {
         hello-rust/hello.rs -o hello-rust/hello-rust.wasm
 }
 
+make_component() {
+    npx --yes @bytecodealliance/jco@1.10.2 new "$1" --wasi-command -o "$2"
+}
+
 names=("$@")
-((${#names[@]})) || names=(hello pi primes probe tool out-of-fuel out-of-memory hello-rust hello-go hello-component)
+((${#names[@]})) || names=(hello pi primes probe tool out-of-fuel out-of-memory hostile
+    hello-rust hello-go hello-component hostile-component)
 for name in "${names[@]}"; do
     echo "building $name"
     case $name in
     hello-rust) build_rust ;;
     hello-go) GOOS=wasip1 GOARCH=wasm go build -trimpath -ldflags=-s -o hello-go/hello-go.wasm hello-go/hello.go ;;
-    hello-component) npx --yes @bytecodealliance/jco@1.10.2 new hello/hello.wasm --wasi-command -o hello-component/hello-component.wasm ;;
+    hello-component) make_component hello/hello.wasm hello-component/hello-component.wasm ;;
+    hostile-component) make_component hostile/hostile.wasm hostile/hostile-component.wasm ;;
     *) build_c "$name" ;;
     esac
-    chmod 644 "$name/$name.wasm"
 done
+chmod 644 ./*/*.wasm
