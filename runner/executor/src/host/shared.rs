@@ -1,7 +1,6 @@
 //! What groups with the same images and grants have in common: open host paths and an instance pool.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -142,7 +141,7 @@ fn load(
         // SAFETY: `Modules` hands out only what it compiled, or what its caller vouched for.
         Artifact::Memory(bytes) => unsafe { sandbox.load_trusted(bytes, granted) },
         // SAFETY: as above; and the file is in a private folder, was verified, and is never rewritten.
-        Artifact::File(path) => unsafe { sandbox.load_trusted_file(File::open(path)?, granted) },
+        Artifact::File(path) => unsafe { sandbox.load_trusted_file(path, granted) },
     }
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use cap_std::ambient_authority;
@@ -128,8 +128,10 @@ impl Worker {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<std::convert::Infallible>> {
         loop {
             self.obey(cx)?;
-            self.send_reports(cx)?;
-            ready!(self.commands.poll_fill(cx))?;
+            let sent = self.send_reports(cx)?;
+            if self.commands.poll_fill(cx)?.is_pending() && !sent {
+                return Poll::Pending;
+            }
         }
     }
 
@@ -175,14 +177,16 @@ impl Worker {
         }));
     }
 
+    /// Sends one batch, and tells whether another could follow at once.
+    ///
     /// Reports stay in the outbox, where they hold back output, until the pipe has taken earlier ones.
-    fn send_reports(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
-        while self.reports.poll_flush(cx)?.is_ready()
-            && let Poll::Ready(reports) = self.services.outbox.poll_take(cx)
-        {
-            reports.into_iter().for_each(|report| self.reports.push(report));
+    fn send_reports(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        if self.reports.poll_flush(cx)?.is_pending() {
+            return Ok(false);
         }
-        Ok(())
+        let Poll::Ready(reports) = self.services.outbox.poll_take(cx) else { return Ok(false) };
+        reports.into_iter().for_each(|report| self.reports.push(report));
+        Ok(self.reports.poll_flush(cx)?.is_ready())
     }
 }
 
