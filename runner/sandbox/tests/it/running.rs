@@ -1,10 +1,13 @@
 //! Endings, fuel, output and stopping.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use runner_manifest::Reason;
-use runner_sandbox::{HostFault, HostFunctions, LoadError, MemoryLayout};
+use runner_sandbox::{HostFault, HostFunctions, LoadError, MemoryLayout, Storage};
+use rustix::time::{ClockId, clock_gettime};
 use tokio::time::Instant;
 
 use crate::rig::{HOSTILE, Pod, TOOL, artifact, example, image, load};
@@ -165,4 +168,30 @@ async fn exceptions_and_simd_work() {
               (throw $oops (i32x4.extract_lane 2 (v128.const i32x4 1 2 3 4))))
             (i32.const 0)))))"#;
     assert_eq!(Pod::new().run(&image(module), "").await.exit_code, 3);
+}
+
+/// Counted in the thread's own CPU time, which a busy machine does not stretch.
+#[tokio::test]
+async fn no_attack_holds_its_thread_for_long() {
+    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+    let attacks =
+        ["spin", "miss-cache", "call-clock", "call-stat", "call-random", "grow", "recurse"];
+    let on_storage = ["flood", "fill /tmp/junk", "many-files /tmp"];
+    for image in &*HOSTILE {
+        for attack in attacks.into_iter().chain(on_storage) {
+            let mut pod = Pod::new();
+            pod.container.storage = Storage::new(32 << 20);
+            pod.container.limits.memory_bytes = 80 << 20;
+            pod.container.limits.fuel = Some(300_000_000);
+            let mut run = pin!(pod.run(image, attack));
+            poll_fn(|context| {
+                let before = cpu_time();
+                let progress = run.as_mut().poll(context);
+                let held = cpu_time() - before;
+                assert!(held < Duration::from_millis(100), "{attack} held it for {held:?}");
+                progress
+            })
+            .await;
+        }
+    }
 }
