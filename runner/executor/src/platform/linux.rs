@@ -24,6 +24,17 @@ pub(crate) fn widen_pipe(pipe: &OwnedFd) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, WIDE_PIPE_BYTES);
 }
 
+/// Keeps the allocator from handing each chunk of output back to the kernel, only to fault the
+/// same pages in again for the next.
+pub(crate) fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this takes integers, and only tunes the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
+}
+
 /// Sets the name that `top` shows.
 pub(crate) fn name_process(name: &CStr) {
     let _ = rustix::thread::set_name(name);

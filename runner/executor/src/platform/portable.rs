@@ -7,6 +7,8 @@ use runner_sandbox::Access;
 
 pub(crate) fn widen_pipe(_pipe: &OwnedFd) {}
 
+pub(crate) fn keep_freed_memory() {}
+
 pub(crate) fn name_process(_name: &CStr) {}
 
 /// A worker still ends when its commands do, and a compiler at its limit of time.

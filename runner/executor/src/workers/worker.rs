@@ -59,6 +59,7 @@ impl Message for Setup {}
 pub(super) fn main() -> i32 {
     platform::end_with_parent();
     platform::name_process(c"runner-worker");
+    platform::keep_freed_memory();
     let Err(error) = run();
     if error.kind() == io::ErrorKind::UnexpectedEof {
         return 0;

@@ -36,6 +36,17 @@ extern "C" fn probe(_signal: libc::c_int) {
     let refused = |result: libc::c_int| {
         result == -1 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOSYS)
     };
+    let none = [std::ptr::null()];
+    // SAFETY: the path is a C string and the lists end with a null; all else is integers. No
+    // program has the empty name, and signal 0 only asks whether a signal could be sent.
+    let [socket, exec, signal, lifeline] = unsafe {
+        [
+            !refused(libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0)),
+            !refused(libc::execve(c"".as_ptr(), none.as_ptr(), none.as_ptr())),
+            !refused(libc::kill(*parent, 0)),
+            !refused(libc::fcntl(libc::STDERR_FILENO, libc::F_SETFL, 0)),
+        ]
+    };
     let attempts = [
         ("read a volume", File::open(path("readable/file")).is_ok()),
         ("write a read-only volume", fs::write(path("readable/file"), "x").is_ok()),
@@ -49,22 +60,10 @@ extern "C" fn probe(_signal: libc::c_int) {
                 .is_ok_and(|it| it.symlink("x", "link").is_ok()),
         ),
         ("open a socket", UnixDatagram::unbound().is_ok()),
-        // SAFETY: this takes only integers.
-        (
-            "open a network socket",
-            !refused(unsafe { libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0) }),
-        ),
-        // SAFETY: the path is a C string, and the lists end with a null. No such program exists.
-        (
-            "exec",
-            !refused(unsafe {
-                libc::execve(c"".as_ptr(), [std::ptr::null()].as_ptr(), [std::ptr::null()].as_ptr())
-            }),
-        ),
-        // SAFETY: signal 0 only asks whether a signal could be sent.
-        ("signal the daemon", !refused(unsafe { libc::kill(*parent, 0) })),
-        // SAFETY: this takes only integers.
-        ("cut its lifeline", !refused(unsafe { libc::fcntl(2, libc::F_SETFL, 0) })),
+        ("open a network socket", socket),
+        ("exec", exec),
+        ("signal the daemon", signal),
+        ("cut its lifeline", lifeline),
     ];
     let worked: Vec<_> =
         attempts.iter().filter(|(_, worked)| *worked).map(|(what, _)| *what).collect();
@@ -108,10 +107,9 @@ async fn code_inside_a_worker_reaches_only_its_volumes() {
             .await;
         let id: libc::pid_t = thread.file_name().unwrap().to_str().unwrap().parse().unwrap();
         // SAFETY: this takes only integers, and the process is this test's child.
-        assert_eq!(
-            unsafe { libc::syscall(libc::SYS_tgkill, worker.as_raw_pid(), id, libc::SIGUSR1) },
-            0
-        );
+        let sent =
+            unsafe { libc::syscall(libc::SYS_tgkill, worker.as_raw_pid(), id, libc::SIGUSR1) };
+        assert_eq!(sent, 0);
         eventually(|| findings().lines().count() > done).await;
     }
     assert_eq!(findings(), "read a volume\n".repeat(threads.len()));
