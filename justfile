@@ -12,7 +12,7 @@ test *args:
     cargo test --workspace "$@"
 
 # Formatting and lints, in every language
-lint: lint-rust lint-python lint-shell
+lint: lint-rust lint-python lint-shell lint-web
 
 # rustfmt, and clippy on all targets; `--test '*'` adds those with `test = false`
 lint-rust:
@@ -31,6 +31,10 @@ lint-python:
 # Needs shellcheck
 lint-shell:
     git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+# The console's scripts. Needs npm
+lint-web:
+    cd runner/server/src/console && npm ci --no-audit --no-fund && npm run lint
 
 # The library builds with its smallest and its default set of features
 check-features:
@@ -69,8 +73,20 @@ test-registry:
 test-kubectl:
     cargo test --workspace --test kubectl
 
+# Drive the console in a browser. Needs chromium and chromedriver
+test-console:
+    cargo test --workspace --test console
+
 # Time the runner beside its peers: every case, or those whose names contain a filter
 bench *filters:
     tests/bench/peers.sh
     cargo build --release --package wasm-job-runner --package runner-bench
     PATH="$PATH:$PWD/target/peers/bin" "${CARGO_TARGET_DIR:-target}/release/runner-bench" "$@"
+
+# Time one admission decision among 1, 100 and 10,000 waiting jobs
+bench-admission:
+    cargo bench --package runner-control
+
+# Simulate the controller with more seeds than the tests do
+simulate seeds="10000":
+    SEEDS=$1 cargo test --release --package runner-control simulation
