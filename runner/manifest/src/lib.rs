@@ -30,6 +30,8 @@ mod check;
 mod problem;
 mod read;
 mod schedule;
+#[cfg(test)]
+mod schema;
 mod types;
 mod vocabulary;
 

@@ -163,9 +163,19 @@ fn parse_calendar(text: &str) -> Result<Cron, InvalidSchedule> {
 
 /// Reads a duration in Go's notation. As in Kubernetes, it is cut to whole seconds, at least one.
 fn parse_interval(text: &str) -> Result<i64, InvalidSchedule> {
-    let in_go_notation = text.chars().all(|c| c.is_ascii_digit() || "+-.hmsuµn".contains(c));
-    let duration = text.parse::<SignedDuration>().ok().filter(|_| in_go_notation);
-    duration.map(|it| it.as_secs().max(1)).ok_or_else(|| InvalidSchedule::Interval(excerpt(text)))
+    // Go takes the units in any order, and knows only the shortest name of each.
+    let terms = text.as_bytes().chunk_by(|a, b| !(a.is_ascii_alphabetic() && b.is_ascii_digit()));
+    let mut durations = terms.map(|term| {
+        let term = str::from_utf8(term).ok()?;
+        let unit = term.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        ["h", "m", "s", "ms", "us", "µs", "ns"].contains(&unit).then(|| term.parse().ok())?
+    });
+    let total = durations.try_fold(SignedDuration::ZERO, |total, it| total.checked_add(it?));
+    match total {
+        _ if text == "0" => Ok(1),
+        Some(total) if !text.is_empty() => Ok(total.as_secs().max(1)),
+        _ => Err(InvalidSchedule::Interval(excerpt(text))),
+    }
 }
 
 /// The zone of exactly this name, or the machine's.

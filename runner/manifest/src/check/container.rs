@@ -25,8 +25,11 @@ impl Findings {
         self.container_resources(&path.field("resources"), &container.resources);
         self.mounts(&path.field("volumeMounts"), &container.volume_mounts, pod);
         if container.restart_policy.is_some() && !(is_init && container.is_sidecar()) {
-            self.error(&path.field("restartPolicy"), "can only be `Always`, on an init container")
-                .hint("the pod's `restartPolicy` belongs in `template.spec`, beside `containers`");
+            self.warn(
+                &path.field("restartPolicy"),
+                "has no effect, but as `Always` on an init container",
+            )
+            .hint("the pod's `restartPolicy` belongs beside `containers`");
         }
         if is_init && !container.is_sidecar() {
             for (field, _) in hooks(container).into_iter().filter(|(_, is_set)| *is_set) {
@@ -41,12 +44,6 @@ impl Findings {
         self.refused(&path.field("lifecycle.postStart"), has_post_start, "use an init container");
         let has_devices = !container.volume_devices.is_empty();
         self.refused(&path.field("volumeDevices"), has_devices, "use `volumeMounts`");
-        let has_rules = !container.restart_policy_rules.is_empty();
-        self.refused(
-            &path.field("restartPolicyRules"),
-            has_rules,
-            "use the job's `podFailurePolicy`",
-        );
     }
 
     /// Fields without effect here, which must still be such that a cluster would take them.
@@ -59,6 +56,7 @@ impl Findings {
         let fields = [
             ("ports", !container.ports.is_empty()),
             ("resizePolicy", !container.resize_policy.is_empty()),
+            ("restartPolicyRules", !container.restart_policy_rules.is_empty()),
             ("securityContext", has_content(container.security_context.as_ref())),
             ("stdin", container.stdin),
             ("stdinOnce", container.stdin_once),

@@ -69,7 +69,11 @@ fn fill_pod(spec: &mut PodSpec) {
             volume.empty_dir.get_or_insert_default();
         }
     }
+    // Kubernetes 1.34 keeps a container's own restart policy only where it makes a sidecar.
+    let plain_inits = spec.init_containers.iter_mut().filter(|init| !init.is_sidecar());
+    plain_inits.chain(&mut spec.containers).for_each(|container| container.restart_policy = None);
     for container in spec.all_containers_mut() {
+        container.restart_policy_rules.clear();
         let resources = &mut container.resources;
         for amount in resources.limits.values_mut().chain(resources.requests.values_mut()) {
             *amount = Quantity::round_up_to_millis(*amount);

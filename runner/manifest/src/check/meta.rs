@@ -85,7 +85,11 @@ impl Findings {
         for (path, requirement) in path.field("matchExpressions").items(&selector.match_expressions)
         {
             self.name(&path.field("key"), &requirement.key, Form::QualifiedName);
-            let operator = requirement.operator;
+            let Some(operator) = requirement.operator else {
+                self.error(&path.field("operator"), "is required")
+                    .hint("write `In`, `NotIn`, `Exists` or `DoesNotExist`");
+                continue;
+            };
             let takes_values = matches!(operator, LabelOperator::In | LabelOperator::NotIn);
             let path = path.field("values");
             if takes_values == requirement.values.is_empty() {

@@ -35,6 +35,11 @@ fn is_label_word(text: &str) -> bool {
     text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_.")
 }
 
+/// Whether a file path has `..` among its parts.
+pub(super) fn has_backstep(path: &str) -> bool {
+    path.split('/').any(|part| part == "..")
+}
+
 impl Form {
     pub fn allows(self, text: &str) -> bool {
         match self {
@@ -128,19 +133,14 @@ impl Findings {
         }
     }
 
-    /// Requires a path that has no `..` in it.
-    pub(super) fn no_backsteps(&mut self, path: &Path<'_>, text: &str) {
-        if text.split('/').any(|part| part == "..") {
-            self.error(path, "must not contain `..`");
-        }
-    }
-
     /// Requires a path that stays inside the folder that it is relative to.
     pub(super) fn descending_path(&mut self, path: &Path<'_>, text: &str) {
         if text.starts_with('/') {
             self.error(path, "must be a relative path").hint("remove the leading `/`");
         }
-        self.no_backsteps(path, text);
+        if has_backstep(text) {
+            self.error(path, "must not contain `..`");
+        }
     }
 
     /// Requires exactly one of the named fields to be set.

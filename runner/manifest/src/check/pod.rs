@@ -125,6 +125,11 @@ impl Findings {
             preemption,
             &["PreemptLowerPriority", "Never"],
         );
+        if let Some(os) = &spec.os {
+            let name = os.get("name").and_then(|name| name.as_str()).unwrap_or_default();
+            self.required(&path.field("os.name"), name);
+            self.optional_choice(&path.field("os.name"), name, &["linux", "windows"]);
+        }
         if spec.dns_policy == Some(DnsPolicy::None) && spec.dns_config.is_none() {
             self.error(&path.field("dnsConfig"), "is required with `dnsPolicy: None`");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::names::Form;
+use super::names::{Form, has_backstep};
 use crate::{
     KeyToPath, PodSpec, Problem, Volume, VolumeMount,
     problem::{Findings, Path, closest, excerpt},
@@ -52,7 +52,10 @@ impl Findings {
         }
         if let Some(host_path) = &volume.host_path {
             self.required(&path.field("hostPath.path"), &host_path.path);
-            self.no_backsteps(&path.field("hostPath.path"), &host_path.path);
+            if has_backstep(&host_path.path) {
+                self.error(&path.field("hostPath.path"), "must not contain `..`")
+                    .hint("outside the manifest's folder, write an absolute path and grant it with `--allow-path`");
+            }
         }
         if let Some(secret) = &volume.secret {
             self.required(&path.field("secret.secretName"), &secret.secret_name);

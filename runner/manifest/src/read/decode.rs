@@ -23,11 +23,12 @@ use crate::{
 pub const OBJECT_PARTS_MAX: usize = 10_000;
 
 /// Fields for which Kubernetes takes the empty string to mean that they are not set.
-const UNSET_WHEN_EMPTY: [&str; 6] = [
+const UNSET_WHEN_EMPTY: [&str; 7] = [
     "concurrencyPolicy",
     "dnsPolicy",
     "imagePullPolicy",
     "restartPolicy",
+    "status",
     "terminationMessagePolicy",
     "type",
 ];

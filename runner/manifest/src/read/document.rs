@@ -76,7 +76,7 @@ impl Pod {
 fn kind_of(document: &Value) -> Result<Kind, Problem> {
     let kinds: Vec<Kind> = Kind::ALL.into_iter().filter(|&kind| kind != Kind::Pod).collect();
     let Some(fields) = document.as_object() else {
-        let problem = Problem::new("", "is not an object");
+        let problem = Problem::new("", "the document is not an object");
         return Err(
             problem.with_hint("a document starts with `apiVersion: batch/v1` and `kind: Job`")
         );

@@ -84,14 +84,16 @@ impl Manifest {
     /// One line for each warning, such as
     /// `warning: job.yaml:9: spec.template.spec.nodeSelector: has no effect here`.
     pub fn warnings(&self) -> Vec<String> {
-        let line = |Warning { place, problem, repeats }: &Warning| {
-            let position = self.source.locate(place, &problem.path);
+        let locate = |it: &Warning| self.source.locate(&it.place, &it.problem.path);
+        let mut warnings: Vec<_> = self.warnings.iter().map(|it| (locate(it), it)).collect();
+        warnings.sort_by_key(|(position, _)| *position);
+        let line = |(position, Warning { problem, repeats, .. }): (Option<Position>, &Warning)| {
             let line = position.map(|it| format!(":{}", it.line)).unwrap_or_default();
             let more =
                 if *repeats > 0 { format!(" (and {repeats} more like it)") } else { String::new() };
             format!("warning: {}{line}: {problem}{more}", self.source.name)
         };
-        self.warnings.iter().map(line).collect()
+        warnings.into_iter().map(line).collect()
     }
 
     /// A problem that was found later in the object at `index`, as an error with its source line.
@@ -137,25 +139,15 @@ impl Reader {
 
     fn read_value(&mut self, place: Place, mut value: Value) {
         let kind = value["kind"].as_str().unwrap_or_default().to_owned();
-        let holds_values = value.get("data").or(value.get("stringData")).is_some();
-        let is_list =
-            kind.ends_with("List") && (value["items"].is_array() || value["items"].is_null());
-        let is_harmless = is_list || kind.parse().is_ok_and(|kind: Kind| kind != Kind::Secret);
-        if !is_harmless
-            && (holds_values
-                || kind == "Secret"
-                || value.is_array()
-                || value.get("items").is_some())
-        {
+        if kind.ends_with("List") && (value["items"].is_array() || value["items"].is_null()) {
+            return self.read_list(&place, kind.trim_end_matches("List"), &mut value);
+        }
+        if may_be_secret(&kind, &value) {
             self.manifest.source.secrets.push(place.clone());
         }
-        if self.errors.len() > PROBLEMS_MAX {
-            // Later items of a list are passed over, but must still be known as Secrets.
-        } else if is_list {
-            self.read_list(&place, kind.trim_end_matches("List"), &mut value);
-        } else if kind == "Namespace" {
+        if kind == "Namespace" {
             self.warn(&place, Problem::new("kind", "a Namespace needs no creating here"));
-        } else {
+        } else if self.errors.len() <= PROBLEMS_MAX {
             self.read_object(place, value);
         }
     }
@@ -216,6 +208,12 @@ impl Reader {
         let problems = errors.into_iter().map(|(_, it)| it).chain(unreadable.map(|(_, it)| it));
         Err(Diagnostics { problems: problems.collect(), report: reports.join("\n\n") })
     }
+}
+
+/// Whether `value` is a Secret, or is so broken that it might be one or hold one.
+fn may_be_secret(kind: &str, value: &Value) -> bool {
+    let has_values = ["data", "stringData", "items"].iter().any(|key| value.get(key).is_some());
+    kind.parse().map_or(has_values || value.is_array(), |kind: Kind| kind == Kind::Secret)
 }
 
 /// Drops what the store that an object was exported from had added.

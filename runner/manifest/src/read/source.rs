@@ -2,9 +2,11 @@
 //!
 //! Most manifests have no problem, so lines and columns are worked out only when first asked for.
 
-use std::{fmt, sync::OnceLock};
+use std::{fmt, ops::RangeInclusive, sync::OnceLock};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{
+    Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet,
+};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, SeqAccess, Visitor},
@@ -14,8 +16,10 @@ use serde_saphyr::{Location, Spanned};
 use super::yaml;
 use crate::{Problem, printable, problem::is_within};
 
-/// The most characters of a line that are shown on either side of a problem.
-const CONTEXT_CHARS: usize = 60;
+/// Further right than this, as in minified JSON, a problem is shown without its line.
+const SHOWN_COLUMN_MAX: usize = 10_000;
+/// The renderer cuts a line to a terminal's width, so it never needs more than this past the mark.
+const SHOWN_AFTER_CHARS_MAX: usize = 200;
 
 /// A line and a column, both counted from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +51,14 @@ pub(super) struct Source {
     bytes: Vec<u8>,
     /// The objects that may hold a Secret's values.
     pub secrets: Vec<Place>,
-    outlines: OnceLock<Vec<Outline>>,
-    lines: OnceLock<Vec<String>>,
+    index: OnceLock<Index>,
+}
+
+#[derive(Clone)]
+struct Index {
+    text: String,
+    documents: Vec<Node>,
+    secret_lines: Vec<RangeInclusive<usize>>,
 }
 
 impl fmt::Debug for Source {
@@ -60,40 +70,36 @@ impl fmt::Debug for Source {
 impl Source {
     pub fn new(name: &str, bytes: &[u8]) -> Self {
         let (name, bytes) = (printable(name).into_owned(), bytes.to_vec());
-        Self { name, bytes, secrets: Vec::new(), outlines: OnceLock::new(), lines: OnceLock::new() }
+        Self { name, bytes, secrets: Vec::new(), index: OnceLock::new() }
     }
 
-    fn outlines(&self) -> &[Outline] {
-        self.outlines.get_or_init(|| {
-            yaml::documents(&mut self.bytes.as_slice()).map_while(Result::ok).collect()
-        })
-    }
-
-    fn lines(&self) -> &[String] {
-        self.lines.get_or_init(|| {
-            encoding_rs::UTF_8.decode(&self.bytes).0.lines().map(str::to_owned).collect()
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let documents: Vec<Node> = yaml::documents(&mut self.bytes.as_slice())
+                .map_while(Result::ok)
+                .map(|root: Spanned<Outline>| Node::new(String::new(), root.referenced, root.value))
+                .collect();
+            let secret_lines = (self.secrets.iter())
+                .filter_map(|place| Some(documents.get(place.document)?.find(&place.prefix)))
+                .map(|secret| secret.position.line..=secret.outline.last_line)
+                .collect();
+            Index { text: encoding_rs::UTF_8.decode(&self.bytes).0.into(), documents, secret_lines }
         })
     }
 
     /// Where the field at `path` is written, or else its nearest parent.
     pub fn locate(&self, place: &Place, path: &str) -> Option<Position> {
-        let document = self.outlines().get(place.document)?;
-        let (position, _) = document.find(&format!("{}.{path}", place.prefix))?;
-        Some(position)
+        let document = self.index().documents.get(place.document)?;
+        let dot = if path.starts_with('[') { "" } else { "." };
+        Some(document.find(&format!("{}{dot}{path}", place.prefix)).position)
     }
 
     /// A problem of the object at `place`, with its line unless a Secret shares it.
     pub fn render(&self, place: &Place, problem: &Problem) -> String {
         let position = self.locate(place, &problem.path);
-        let shares_line = |secret: &Place| {
-            let outline = self.outlines().get(secret.document)?.find(&secret.prefix)?.1;
-            Some(
-                (outline.children.first()?.position.line..=outline.last_line)
-                    .contains(&position?.line),
-            )
-        };
-        let is_secret = self.secrets.iter().any(|secret| shares_line(secret) == Some(true));
-        self.render_at(position, problem, !is_secret)
+        let is_secret =
+            |it: Position| self.index().secret_lines.iter().any(|lines| lines.contains(&it.line));
+        self.render_at(position, problem, !position.is_some_and(is_secret))
     }
 
     /// A problem that stopped the reading at `position`. The kind of the object there is unknown, so
@@ -103,57 +109,57 @@ impl Source {
     }
 
     fn may_hold_secret(&self) -> bool {
-        let declares_secret = |line: &String| {
+        let declares_secret = |line: &str| {
             let line = line.to_ascii_lowercase();
             line.contains("stringdata") || (line.contains("kind") && line.contains("secret"))
         };
-        self.lines().iter().any(declares_secret)
+        self.index().text.lines().any(declares_secret)
     }
 
     fn render_at(&self, position: Option<Position>, problem: &Problem, show_line: bool) -> String {
-        let mut origin = Origin::path(&self.name);
-        let mut snippet = None;
-        if let Some(Position { line, column }) = position {
-            origin = origin.line(line).char_column(column);
-            snippet = self.lines().get(line - 1).filter(|_| show_line).map(|text| {
-                let (text, span) = crop(text, column);
-                Snippet::source(text)
-                    .line_start(line)
-                    .annotation(AnnotationKind::Primary.span(span))
-            });
-        }
+        let line = position.filter(|it| show_line && it.column <= SHOWN_COLUMN_MAX);
+        let place: Element<'_> = match (line.and_then(|it| self.snippet(it)), position) {
+            (Some(snippet), _) => snippet.into(),
+            (None, Some(it)) => {
+                Origin::path(&self.name).line(it.line).char_column(it.column).into()
+            }
+            (None, None) => Origin::path(&self.name).into(),
+        };
         let group = Group::with_title(Level::ERROR.primary_title(problem.headline()))
-            .element(origin)
-            .elements(snippet)
+            .element(place)
             .elements(problem.hint.as_deref().map(|hint| Level::HELP.message(printable(hint))));
         Renderer::plain().render(&[group])
     }
-}
 
-/// The part of `line` around `column`, safe for a terminal, and the span of the word there.
-fn crop(line: &str, column: usize) -> (String, std::ops::Range<usize>) {
-    let skipped = (column - 1).saturating_sub(CONTEXT_CHARS);
-    let mut chars = line.chars().skip(skipped).map(|c| if c == '\t' { ' ' } else { c });
-    let before: String = chars.by_ref().take(column - 1 - skipped).collect();
-    let after: String = chars.by_ref().take(CONTEXT_CHARS).collect();
-    let ellipsis = |is_cut| if is_cut { "..." } else { "" };
-    let before = format!("{}{}", ellipsis(skipped > 0), printable(&before));
-    let after = printable(&after);
-    let word_len = after.find([':', ',', ' ', ']', '}']).unwrap_or(after.len());
-    let span = before.len()..before.len() + word_len;
-    (format!("{before}{after}{}", ellipsis(chars.next().is_some())), span)
+    /// The line at `position`, safe for a terminal, with the word there marked.
+    fn snippet(&self, Position { line, column }: Position) -> Option<Snippet<'_, Annotation<'_>>> {
+        let mut chars = self
+            .index()
+            .text
+            .lines()
+            .nth(line - 1)?
+            .chars()
+            .map(|c| if c == '\t' { ' ' } else { c });
+        let mut take =
+            |count| printable(&String::from_iter(chars.by_ref().take(count))).into_owned();
+        let (before, after) = (take(column - 1), take(SHOWN_AFTER_CHARS_MAX));
+        let word_len = after.find([':', ',', ' ', ']', '}']).unwrap_or(after.len());
+        let mark = AnnotationKind::Primary.span(before.len()..before.len() + word_len);
+        Some(Snippet::source(before + &after).path(&self.name).line_start(line).annotation(mark))
+    }
 }
 
 /// The keys and items under one node, with their positions.
 #[derive(Clone, Default)]
 struct Outline {
-    children: Vec<Child>,
+    children: Vec<Node>,
     /// The last line on which a key or value under this node starts.
     last_line: usize,
 }
 
+/// A document, a key with its value, or an item.
 #[derive(Clone)]
-struct Child {
+struct Node {
     /// A key, or an index in digits.
     name: String,
     position: Position,
@@ -161,27 +167,31 @@ struct Child {
 }
 
 impl Outline {
-    /// The deepest node on the way to `path`, whose steps each have their `.` or brackets.
-    fn find(&self, mut path: &str) -> Option<(Position, &Self)> {
-        let mut found = (self.children.first()?.position, self);
-        // Of repeated keys, the last is the one that is reported.
-        while let Some((child, rest)) =
-            found.1.children.iter().rev().find_map(|child| Some((child, child.strip_from(path)?)))
-        {
-            (found, path) = ((child.position, &child.outline), rest);
-        }
-        Some(found)
-    }
-
-    fn push(&mut self, name: String, location: Location, outline: Self) {
-        let position = Position::from(location);
-        self.last_line = self.last_line.max(position.line).max(outline.last_line);
-        self.children.push(Child { name, position, outline });
+    fn push(&mut self, child: Node) {
+        self.last_line = self.last_line.max(child.outline.last_line);
+        self.children.push(child);
     }
 }
 
-impl Child {
-    /// The rest of `path`, if its first step leads to this child.
+impl Node {
+    fn new(name: String, location: Location, mut outline: Outline) -> Self {
+        let position = Position::from(location);
+        outline.last_line = outline.last_line.max(position.line);
+        Self { name, position, outline }
+    }
+
+    /// The deepest node on the way to `path`, whose steps each have their `.` or brackets.
+    fn find(&self, path: &str) -> &Self {
+        let children = &self.outline.children;
+        let index =
+            path.strip_prefix('[').and_then(|it| it.split_once(']')?.0.parse::<usize>().ok());
+        // Of repeated keys, the last is the one that is reported.
+        let mut candidates =
+            index.and_then(|it| children.get(it)).into_iter().chain(children.iter().rev());
+        candidates.find_map(|child| Some(child.find(child.strip_from(path)?))).unwrap_or(self)
+    }
+
+    /// The rest of `path`, if its first step leads to this node.
     fn strip_from<'a>(&self, path: &'a str) -> Option<&'a str> {
         match path.strip_prefix('.') {
             Some(field) => is_within(field, &self.name).then(|| &field[self.name.len()..]),
@@ -216,7 +226,7 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            self.push(self.children.len().to_string(), item.referenced, item.value);
+            self.push(Node::new(self.children.len().to_string(), item.referenced, item.value));
         }
         Ok(self)
     }
@@ -224,7 +234,7 @@ impl<'de> Visitor<'de> for Outline {
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         while let Some((key, value)) = entries.next_entry::<Spanned<String>, Spanned<Self>>()? {
             self.last_line = self.last_line.max(Position::from(value.referenced).line);
-            self.push(key.value, key.defined, value.value);
+            self.push(Node::new(key.value, key.defined, value.value));
         }
         Ok(self)
     }

@@ -8,8 +8,10 @@ use serde::{
 };
 use serde_json::{Map, Value};
 use serde_saphyr::{
-    DuplicateKeyPolicy, NonFiniteFloatPolicy, UserMessageFormatter,
+    DuplicateKeyPolicy, Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy,
+    UserMessageFormatter,
     budget::{BudgetBreach, EnforcingPolicy},
+    granit_parser::ErrorKind,
 };
 
 use crate::{
@@ -29,7 +31,7 @@ pub const ALIAS_EXPANSION_MAX: usize = 500_000;
 /// The documents of a manifest that are not empty, up to and including the first broken one.
 pub(super) fn documents<'a, T: DeserializeOwned + 'a>(
     bytes: &'a mut &[u8],
-) -> impl Iterator<Item = Result<T, serde_saphyr::Error>> + 'a {
+) -> impl Iterator<Item = Result<T, Error>> + 'a {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MANIFEST_DEPTH_MAX,
@@ -55,11 +57,17 @@ pub(super) fn documents<'a, T: DeserializeOwned + 'a>(
 }
 
 /// What stopped the reader, without its location.
-pub(super) fn describe(error: &serde_saphyr::Error) -> String {
-    use serde_saphyr::{Error, MessageFormatter};
+pub(super) fn describe(error: &Error) -> String {
+    let too_deep = || format!("is nested more than {MANIFEST_DEPTH_MAX} levels deep");
     match (error.budget_breach(), error.original_error()) {
-        (Some(BudgetBreach::Depth { .. }), _) => {
-            format!("is nested more than {MANIFEST_DEPTH_MAX} levels deep")
+        (Some(BudgetBreach::Depth { .. }), _) => too_deep(),
+        // The scanner looks ahead through brackets, and so meets its own bound before the budget's.
+        (_, Error::ExternalMessage { source, .. }) if matches!(&**source, ExternalMessageSource::Parser(it) if *it.kind() == ErrorKind::RecursionLimitExceeded) => {
+            too_deep()
+        }
+        // Reading from memory fails only in decoding.
+        (_, Error::IOError { .. }) => {
+            "is not text in UTF-8, or in UTF-16 with a byte-order mark".into()
         }
         (Some(BudgetBreach::Nodes { .. }), _) => {
             format!("has more than {MANIFEST_NODES_MAX} keys and values")

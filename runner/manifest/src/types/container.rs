@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{OpaqueMap, Quantity, RestartPolicy};
+use crate::{OpaqueMap, Quantity};
 
 /// Amounts by the name of their resource.
 pub type ResourceList = BTreeMap<String, Quantity>;
@@ -31,8 +31,8 @@ api_structs! {
         /// No effect here.
         pub resize_policy: Vec<OpaqueMap>,
         /// `Always` makes an init container a sidecar, which runs until the others have ended.
-        pub restart_policy: Option<RestartPolicy>,
-        /// Refused: containers follow their pod's policy.
+        pub restart_policy: Option<String>,
+        /// Dropped, as by Kubernetes 1.34: containers follow their pod's policy.
         pub restart_policy_rules: Vec<OpaqueMap>,
         /// Where it sees the pod's volumes.
         pub volume_mounts: Vec<VolumeMount>,
@@ -201,7 +201,7 @@ api_enums! {
 impl Container {
     /// Whether this init container runs beside the later ones instead of before them.
     pub fn is_sidecar(&self) -> bool {
-        self.restart_policy == Some(RestartPolicy::Always)
+        self.restart_policy.as_deref() == Some("Always")
     }
 
     /// When the image is pulled: by default always for the tag `latest` or none, else if missing.

@@ -50,10 +50,10 @@ api_structs! {
         /// Its unfinished jobs.
         pub active: Vec<ObjectReference>,
         /// The scheduled time of the last job created.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub last_schedule_time: Option<Timestamp>,
         /// When one of its jobs last completed.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub last_successful_time: Option<Timestamp>,
     }
 }

@@ -100,7 +100,7 @@ fn blob_entries(blobs: &BTreeMap<String, Blob>) -> impl Iterator<Item = (&str, &
 
 /// Bytes that are base64 in JSON, and hidden from `Debug`.
 #[derive(Clone, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 pub struct Blob(pub Vec<u8>);
 
 impl fmt::Debug for Blob {
@@ -127,7 +127,7 @@ impl<'de> Deserialize<'de> for Blob {
 
 /// Text that is hidden from `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct SecretText(pub String);
 

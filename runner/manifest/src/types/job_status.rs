@@ -10,10 +10,10 @@ api_structs! {
         /// In the order in which they arose.
         pub conditions: Vec<JobCondition>,
         /// When the job started, or was last resumed.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub start_time: Option<Timestamp>,
         /// When the job became `Complete`.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub completion_time: Option<Timestamp>,
         /// Pods that are live and not terminating.
         pub active: u32,
@@ -24,10 +24,10 @@ api_structs! {
         /// Pods that were told to stop and have not yet.
         pub terminating: Option<u32>,
         /// The indexes that succeeded.
-        #[cfg_attr(feature = "schema", schemars(with = "String"))]
+        #[cfg_attr(test, schemars(with = "String"))]
         pub completed_indexes: IndexSet,
         /// The indexes that failed for good. Set with `backoffLimitPerIndex` alone.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub failed_indexes: Option<IndexSet>,
         /// Active pods whose containers run.
         pub ready: Option<u32>,
@@ -40,10 +40,10 @@ api_structs! {
         /// Whether it holds.
         pub status: ConditionStatus = always,
         /// When it was last checked.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub last_probe_time: Option<Timestamp>,
         /// When `status` last changed.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub last_transition_time: Option<Timestamp>,
         /// Why, in one word, such as `BackoffLimitExceeded`.
         pub reason: String,

@@ -29,10 +29,10 @@ api_structs! {
         /// Set by the runner: rises whenever the spec changes.
         pub generation: u64,
         /// Set by the runner: when the object was stored.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub creation_timestamp: Option<Timestamp>,
         /// Set by the runner: when deletion was asked for.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub deletion_timestamp: Option<Timestamp>,
         /// Set by a cluster: the time that a deleted pod has to end.
         pub deletion_grace_period_seconds: Option<u64>,

@@ -24,7 +24,7 @@ macro_rules! api_structs {
     };
     (@fields [$($head:tt)*] [$($done:tt)*]) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
         #[serde(default, rename_all = "camelCase")]
         $($head)* { $($done)* }
     };
@@ -38,7 +38,7 @@ macro_rules! api_enums {
     )*) => {$(
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         $(#[$meta])*
         pub enum $name { $($(#[$variant_meta])* $variant,)* }
 

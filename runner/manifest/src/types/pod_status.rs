@@ -16,7 +16,7 @@ api_structs! {
         /// Why it failed as a whole, in one word, such as `DeadlineExceeded`.
         pub reason: String,
         /// When it started.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub start_time: Option<Timestamp>,
         /// One for each init container.
         pub init_container_statuses: Vec<ContainerStatus>,
@@ -31,7 +31,7 @@ api_structs! {
         /// Whether it holds.
         pub status: ConditionStatus = always,
         /// When `status` last changed.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub last_transition_time: Option<Timestamp>,
         /// Why, in one word.
         pub reason: String,
@@ -85,7 +85,7 @@ api_structs! {
     /// A container that runs.
     pub struct ContainerStateRunning {
         /// Since when.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub started_at: Option<Timestamp>,
     }
 
@@ -98,10 +98,10 @@ api_structs! {
         /// Details, such as a trap's backtrace.
         pub message: String,
         /// When it started.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub started_at: Option<Timestamp>,
         /// When it ended.
-        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         pub finished_at: Option<Timestamp>,
     }
 }

@@ -20,8 +20,8 @@ api_structs! {
     pub struct LabelRequirement {
         /// The label's key.
         pub key: String,
-        /// What is required of it.
-        pub operator: LabelOperator = always,
+        /// What is required of it. Required.
+        pub operator: Option<LabelOperator>,
         /// The values for `In` and `NotIn`.
         pub values: Vec<String>,
     }
@@ -67,7 +67,7 @@ impl LabelRequirement {
     /// Whether the label's value, or its absence, meets the requirement.
     pub fn is_met_by(&self, value: Option<&str>) -> bool {
         let listed = value.is_some_and(|value| self.values.iter().any(|it| it == value));
-        match self.operator {
+        match self.operator.unwrap_or_default() {
             LabelOperator::In => listed,
             LabelOperator::NotIn => !listed,
             LabelOperator::Exists => value.is_some(),
@@ -96,11 +96,8 @@ impl LabelRequirement {
         let values: Vec<String> = values.into_iter().map(|it| it.trim().to_owned()).collect();
         let is_plain =
             |it: &String| it.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./".contains(&b));
-        (!key.is_empty() && is_plain(&key) && values.iter().all(is_plain)).then_some(Self {
-            key,
-            operator,
-            values,
-        })
+        let is_valid = !key.is_empty() && is_plain(&key) && values.iter().all(is_plain);
+        is_valid.then_some(Self { key, operator: Some(operator), values })
     }
 }
 
@@ -126,7 +123,7 @@ impl FromStr for LabelSelector {
         for term in text.split(ends_term).map(str::trim) {
             let parsed =
                 LabelRequirement::parse(term).ok_or_else(|| InvalidSelector(term.into()))?;
-            match (parsed.operator, parsed.values.as_slice()) {
+            match (parsed.operator.unwrap_or_default(), parsed.values.as_slice()) {
                 (LabelOperator::In, [value])
                     if !selector.match_labels.contains_key(&parsed.key) =>
                 {
@@ -142,12 +139,13 @@ impl FromStr for LabelSelector {
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let expressions = self.match_expressions.iter().map(|it| match it.operator {
-            LabelOperator::In => format!("{} in ({})", it.key, it.values.join(",")),
-            LabelOperator::NotIn => format!("{} notin ({})", it.key, it.values.join(",")),
-            LabelOperator::Exists => it.key.clone(),
-            LabelOperator::DoesNotExist => format!("!{}", it.key),
-        });
+        let expressions =
+            self.match_expressions.iter().map(|it| match it.operator.unwrap_or_default() {
+                LabelOperator::In => format!("{} in ({})", it.key, it.values.join(",")),
+                LabelOperator::NotIn => format!("{} notin ({})", it.key, it.values.join(",")),
+                LabelOperator::Exists => it.key.clone(),
+                LabelOperator::DoesNotExist => format!("!{}", it.key),
+            });
         f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
     }
 }
