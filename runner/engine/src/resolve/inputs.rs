@@ -1,0 +1,225 @@
+//! Finds the files that the glob of `each` matches.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, DirEntry, Metadata};
+use glob::{MatchOptions, Pattern};
+use runner_executor::HostPath;
+
+use crate::definition::Input;
+
+/// The most files that one job takes.
+const INPUTS_MAX: usize = 1_000_000;
+/// How deep `**` descends.
+const DEPTH_MAX: usize = 64;
+
+/// As in a shell, a wildcard does not match a leading dot.
+const SHELL: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+/// Why a glob gives no inputs.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum GlobError {
+    #[error("it is not a valid glob: {}", .0.msg)]
+    Invalid(#[from] glob::PatternError),
+    #[error("it matches no file")]
+    NoMatch,
+    #[error("it matches more than {INPUTS_MAX} files")]
+    TooMany,
+    #[error("folders nest more than {DEPTH_MAX} deep at {0:?}")]
+    TooDeep(PathBuf),
+    #[error(
+        "it matches {0:?}, a link that is absolute, is broken, or leads out of the allowed folder"
+    )]
+    Link(PathBuf),
+    #[error("cannot read {0:?}: {1}")]
+    Io(PathBuf, io::Error),
+}
+
+/// A glob, split where its wildcards begin.
+pub(super) struct Glob {
+    /// The folder that all matches lie in, as it is written.
+    pub base: PathBuf,
+    /// One for each further component. `None` is `**`.
+    parts: Vec<Option<Pattern>>,
+}
+
+impl Glob {
+    pub fn parse(text: &str) -> Result<Self, GlobError> {
+        let wildcard = text.find(['*', '?', '[']).unwrap_or(text.len());
+        let (base, rest) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        let names = rest.split('/').filter(|name| !matches!(*name, "" | "."));
+        let parts = names.map(|name| (name != "**").then(|| Pattern::new(name)).transpose());
+        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
+        if parts.last() == Some(&None) {
+            parts.push(Some(Pattern::new("*")?));
+        }
+        Ok(Glob { base: base.into(), parts })
+    }
+
+    /// The regular files that match below `base`, sorted. It does not look into `excluded`. Blocks.
+    pub fn find(&self, base: &HostPath, excluded: &[PathBuf]) -> Result<Vec<Input>, GlobError> {
+        if !base.joined().is_dir() {
+            return Err(GlobError::NoMatch);
+        }
+        let root = Dir::open_ambient_dir(&base.root, ambient_authority());
+        let root = root.map_err(|error| GlobError::Io(base.root.clone(), error))?;
+        let mut search = Search { glob: self, root, base, excluded, found: Vec::new() };
+        search.folder(Path::new(""), &[0])?;
+        search.found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+        if search.found.is_empty() { Err(GlobError::NoMatch) } else { Ok(search.found) }
+    }
+
+    /// The parts that may match below `name`, given those that may match `name` itself. Keeping
+    /// all of them at once visits each folder once, however many `**` there are.
+    fn advance(&self, places: &[usize], name: &str, is_link: bool) -> Vec<usize> {
+        let mut next = Vec::new();
+        for &start in places {
+            for (place, part) in self.parts.iter().enumerate().skip(start) {
+                match part {
+                    None if is_link || name.starts_with('.') => {}
+                    None => next.push(place),
+                    Some(pattern) => {
+                        next.extend(pattern.matches_with(name, SHELL).then_some(place + 1));
+                        break;
+                    }
+                }
+            }
+        }
+        next.sort_unstable();
+        next.dedup();
+        next
+    }
+}
+
+struct Search<'a> {
+    glob: &'a Glob,
+    root: Dir,
+    base: &'a HostPath,
+    excluded: &'a [PathBuf],
+    found: Vec<Input>,
+}
+
+impl Search<'_> {
+    fn folder(&mut self, folder: &Path, places: &[usize]) -> Result<(), GlobError> {
+        let shown = self.glob.base.join(folder);
+        if folder.iter().count() > DEPTH_MAX {
+            return Err(GlobError::TooDeep(shown));
+        }
+        let failed = |error| GlobError::Io(shown.clone(), error);
+        for entry in self.root.read_dir(self.below_root(folder)).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let (name, kind) = (entry.file_name(), entry.file_type().map_err(failed)?);
+            let mut next = self.glob.advance(places, &name.to_string_lossy(), kind.is_symlink());
+            let is_match = next.pop_if(|place| *place == self.glob.parts.len()).is_some();
+            if !is_match && (next.is_empty() || kind.is_file()) {
+                continue;
+            }
+            let path = folder.join(name);
+            let metadata = self.metadata(&entry, &path, kind.is_symlink())?;
+            if metadata.is_file() && is_match {
+                self.add(path, &metadata)?;
+            } else if metadata.is_dir() && !next.is_empty() && !self.is_excluded(&path) {
+                self.folder(&path, &next)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn metadata(
+        &self,
+        entry: &DirEntry,
+        path: &Path,
+        is_link: bool,
+    ) -> Result<Metadata, GlobError> {
+        let shown = || self.glob.base.join(path);
+        if !is_link {
+            return entry.metadata().map_err(|error| GlobError::Io(shown(), error));
+        }
+        let target = self.root.metadata(self.below_root(path)).ok();
+        target.filter(|_| !self.is_excluded(path)).ok_or_else(|| GlobError::Link(shown()))
+    }
+
+    fn add(&mut self, path: PathBuf, metadata: &Metadata) -> Result<(), GlobError> {
+        if self.found.len() == INPUTS_MAX {
+            return Err(GlobError::TooMany);
+        }
+        let modified = metadata.modified().ok().map(|time| time.into_std());
+        let modified = modified.and_then(|time| time.try_into().ok());
+        self.found.push(Input { path: path.into(), size_bytes: metadata.len(), modified });
+        Ok(())
+    }
+
+    fn is_excluded(&self, path: &Path) -> bool {
+        let real = self.root.canonicalize(self.below_root(path)).map(|it| self.base.root.join(it));
+        real.is_ok_and(|real| self.excluded.iter().any(|excluded| real.starts_with(excluded)))
+    }
+
+    fn below_root(&self, path: &Path) -> PathBuf {
+        Path::new(".").join(&self.base.relative).join(path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn matches(root: &Path, text: &str) -> Result<Vec<String>, GlobError> {
+        let glob = Glob::parse(text)?;
+        let found = glob.find(&HostPath::new(root, &glob.base), &[root.join("in/results")])?;
+        Ok(found.into_iter().map(|input| input.path.into_string().unwrap()).collect())
+    }
+
+    fn tree() -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for file in [
+            "b.py",
+            "a.py",
+            ".hidden.py",
+            "x/a.py",
+            "x/y/c.py",
+            "x/c.txt",
+            ".git/d.py",
+            "results/e.py",
+        ] {
+            let path = root.path().join("in").join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+        root
+    }
+
+    #[test]
+    fn wildcards_match_as_in_a_shell_and_skip_what_is_excluded() {
+        let root = tree();
+        let matches = |text| matches(root.path(), text).unwrap();
+        assert_eq!(matches("in/*"), ["a.py", "b.py"]);
+        assert_eq!(matches("in/a.py"), ["a.py"]);
+        assert_eq!(matches("in/.*"), [".hidden.py"]);
+        assert_eq!(matches("*/x/a.py"), ["in/x/a.py"]);
+        assert_eq!(matches("in/**/*.py"), ["a.py", "b.py", "x/a.py", "x/y/c.py"]);
+        assert_eq!(matches("in/x/**"), ["a.py", "c.txt", "y/c.py"]);
+        assert_eq!(matches("**/**/**/**/c.*"), ["in/x/c.txt", "in/x/y/c.py"]);
+    }
+
+    #[test]
+    fn a_link_is_followed_inside_the_root_and_refused_outside_it() {
+        let root = tree();
+        symlink("../a.py", root.path().join("in/x/inside.link")).unwrap();
+        assert_eq!(matches(root.path(), "in/x/*.link").unwrap(), ["inside.link"]);
+        for target in ["../../../..", "../results/e.py"] {
+            let link = root.path().join("in/x/outside.link");
+            symlink(target, &link).unwrap();
+            assert!(matches!(matches(root.path(), "in/x/*.link"), Err(GlobError::Link(_))));
+            fs::remove_file(link).unwrap();
+        }
+    }
+}
