@@ -127,6 +127,7 @@ impl Reader {
                         let problem = Problem::new(path.trim_start_matches('.'), "duplicate key");
                         self.errors.push((place.clone(), problem.with_hint("keep one of the two")));
                     }
+                    self.manifest.source.document_count += 1;
                     self.read_value(place, value);
                 }
                 Err(error) => self.stop(error.location().map(Into::into), yaml::describe(&error)),

@@ -51,6 +51,8 @@ pub(super) struct Source {
     bytes: Vec<u8>,
     /// The objects that may hold a Secret's values.
     pub secrets: Vec<Place>,
+    /// The documents that were read whole. A broken one is not worth a second reading.
+    pub document_count: usize,
     index: OnceLock<Index>,
 }
 
@@ -70,12 +72,13 @@ impl fmt::Debug for Source {
 impl Source {
     pub fn new(name: &str, bytes: &[u8]) -> Self {
         let (name, bytes) = (printable(name).into_owned(), bytes.to_vec());
-        Self { name, bytes, secrets: Vec::new(), index: OnceLock::new() }
+        Self { name, bytes, secrets: Vec::new(), document_count: 0, index: OnceLock::new() }
     }
 
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let documents: Vec<Node> = yaml::documents(&mut self.bytes.as_slice())
+                .take(self.document_count)
                 .map_while(Result::ok)
                 .map(|root: Spanned<Outline>| Node::new(String::new(), root.referenced, root.value))
                 .collect();

@@ -22,11 +22,11 @@ use crate::{
 /// The largest manifest. Whoever reads a file need read only one byte more than this.
 pub const MANIFEST_BYTES_MAX: usize = 16 << 20;
 /// The deepest nesting of lists and mappings.
-pub const MANIFEST_DEPTH_MAX: usize = 64;
+pub const MANIFEST_DEPTH_MAX: usize = 32;
 /// The most keys, values, lists and mappings in a manifest.
 pub const MANIFEST_NODES_MAX: usize = 1_000_000;
 /// The most keys, values and brackets that a manifest's aliases may stand for in all.
-pub const ALIAS_EXPANSION_MAX: usize = 500_000;
+pub const ALIAS_EXPANSION_MAX: usize = 250_000;
 
 /// The documents of a manifest that are not empty, up to and including the first broken one.
 pub(super) fn documents<'a, T: DeserializeOwned + 'a>(

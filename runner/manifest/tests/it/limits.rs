@@ -1,6 +1,8 @@
 //! Manifests that are too much, and those that are merely large.
 
-use runner_manifest::{MANIFEST_BYTES_MAX, OBJECT_PARTS_MAX, PROBLEMS_MAX, parse};
+use runner_manifest::{
+    MANIFEST_BYTES_MAX, MANIFEST_DEPTH_MAX, OBJECT_PARTS_MAX, PROBLEMS_MAX, parse,
+};
 
 use crate::support::{manifest, objects, report};
 
@@ -22,8 +24,10 @@ fn an_alias_bomb_is_refused() {
 #[test]
 fn deep_nesting_is_refused() {
     for opener in ["[", "- ", "{a: "] {
-        assert_refused(opener.repeat(100_000), "nested more than 64 levels");
+        assert_refused(opener.repeat(100_000), "nested more than 32 levels");
     }
+    let deepest = "{a: ".repeat(MANIFEST_DEPTH_MAX) + &"}".repeat(MANIFEST_DEPTH_MAX);
+    assert_refused(deepest, "kind: is required");
 }
 
 #[test]
