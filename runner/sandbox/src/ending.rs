@@ -80,7 +80,7 @@ pub(crate) fn too_large_to_start(info: &ModuleInfo, guest: &Guest) -> Ending {
 }
 
 pub(crate) fn no_stdin(path: &str, errno: Errno, guest: &Guest) -> Ending {
-    let message = format!("cannot read {} as stdin: {}", excerpt(path), errno.kind());
+    let message = format!("cannot read {} as stdin: {}", excerpt(path), io::Error::from(errno));
     ending(Reason::StartError, message, guest)
 }
 

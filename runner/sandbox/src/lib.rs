@@ -10,6 +10,14 @@
 //!
 //! WASI preview 1 and WASI 0.2 are both thin layers over one filesystem, one output path and one
 //! fuel meter, so each limit is written once.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `compiler` (default) | `inspect` and `compile`. Without it, only trusted artifacts load. |
+//! | `components` (default) | WASI 0.2 command components |
+//! | `parallel-compilation` | Compiling on every core |
 
 mod artifact;
 #[cfg(feature = "compiler")]

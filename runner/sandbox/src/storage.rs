@@ -7,6 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// What each new file, folder or link costs, beyond its data.
 pub(crate) const ENTRY_BYTES: u64 = 4096;
 
+/// The part of that which is never given back, and what a rename costs. On ext4 a folder keeps the
+/// room of every name that it has held.
+pub(crate) const NAME_BYTES: u64 = 512;
+
 /// A budget of bytes for logs, files and folder entries. Clones share it.
 ///
 /// Containers that share scratch space must share one budget, since removing a file there gives

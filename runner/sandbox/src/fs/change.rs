@@ -10,7 +10,7 @@ use super::{At, Filesystem, Kind, Node, Stat, Times, path};
 use crate::Access;
 use crate::failure::Outcome;
 use crate::fuel::price;
-use crate::storage::{ENTRY_BYTES, OpenFiles};
+use crate::storage::{ENTRY_BYTES, NAME_BYTES, OpenFiles};
 
 impl Filesystem {
     pub fn create_folder(&mut self, at: At<'_>) -> Outcome<()> {
@@ -28,7 +28,7 @@ impl Filesystem {
         let host = self.entry(at)?;
         host.folder.remove_dir(&host.path)?;
         if host.private {
-            self.storage.give_back(ENTRY_BYTES);
+            self.storage.give_back(ENTRY_BYTES - NAME_BYTES);
         }
         Ok(())
     }
@@ -47,13 +47,14 @@ impl Filesystem {
 
     pub fn rename(&mut self, from: At<'_>, to: At<'_>) -> Outcome<()> {
         let (from, to) = self.entries_of_one_mount(from, to)?;
-        let open_files = self.storage.lock();
+        let storage = self.storage.clone();
+        let open_files = storage.lock();
         let (moved, replaced) = (from.stat(false)?, to.find(false)?);
         // Moving a relative link changes where it points, which is as good as making one.
         if moved.kind == Kind::Link && from.access != Access::ReadWriteWithLinks {
             return Err(Errno::PERM.into());
         }
-        from.folder.rename(&from.path, &to.folder, &to.path)?;
+        self.paying(NAME_BYTES, || from.folder.rename(&from.path, &to.folder, &to.path))?;
         if let Some(replaced) = replaced.filter(|stat| stat.identity() != moved.identity()) {
             self.refund(&to, &replaced, &open_files);
         }
@@ -127,7 +128,8 @@ impl Filesystem {
             let data_is_gone = removed.kind == Kind::File
                 && removed.links == 1
                 && !open_files.contains(removed.identity());
-            self.storage.give_back(ENTRY_BYTES + if data_is_gone { removed.size } else { 0 });
+            let data_bytes = if data_is_gone { removed.size } else { 0 };
+            self.storage.give_back(ENTRY_BYTES - NAME_BYTES + data_bytes);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Opening, reading and writing files.
 
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -83,6 +83,11 @@ impl File {
 impl HostFile {
     fn stat(&self) -> io::Result<Stat> {
         Metadata::from_file(&self.file).map(Stat::from)
+    }
+
+    /// Cheaper than `stat`, which also makes Linux record an exact time for the next write.
+    fn size(&self) -> io::Result<u64> {
+        (&self.file).seek(SeekFrom::End(0))
     }
 
     /// Appends with the kernel's help, so that pods that share a file do not overwrite each other.
@@ -227,7 +232,7 @@ impl Filesystem {
         let Some(host) = file.host() else { return Ok(0) };
         let storage = self.storage.clone();
         let _unchanging = storage.lock();
-        let size = host.stat()?.size;
+        let size = host.size()?;
         let start = if let Position::At(offset) = position { offset } else { size };
         if piece.is_empty() {
             return Ok(start);
@@ -248,7 +253,7 @@ impl Filesystem {
         self.fuel_owed += price::PATH;
         let storage = self.storage.clone();
         let _unchanging = storage.lock();
-        let old_size = host.stat()?.size;
+        let old_size = host.size()?;
         self.paying(size.saturating_sub(old_size), || host.file.set_len(size))?;
         if host.held.is_some() {
             storage.give_back(old_size.saturating_sub(size));

@@ -1,95 +1,119 @@
 //! Reading a folder, one entry at a time.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Bound;
 
 use cap_std::fs::ReadDir;
 use rustix::fs::DirEntryExt;
 use rustix::io::Errno;
 
-use super::locate::{Place, keys_below};
+use super::locate::{MemoryFiles, Place, key_below};
 use super::stat::invented_inode;
 use super::{Filesystem, Folder, Kind, Permit, path};
 use crate::Source;
 use crate::failure::Outcome;
 use crate::fuel::price;
 
-#[derive(Clone)]
 pub(crate) struct Entry {
     pub name: String,
     pub kind: Kind,
     pub inode: u64,
 }
 
-/// The entries of a folder, without `.` and `..`. The host's are never held all at once.
+/// The entries of a folder, without `.` and `..`. They are never held all at once.
 pub(crate) struct Listing {
     folder: Folder,
-    /// Mounts and files in memory. They come first, and hide host entries of the same name.
-    invented: BTreeMap<String, Kind>,
-    last_invented: Option<String>,
-    host: Option<ReadDir>,
+    /// Mount points and the folders that lead to them. They come first, and hide their namesakes.
+    mounted: BTreeMap<String, Kind>,
+    last_mounted: Option<String>,
+    contents: Contents,
     _permit: Permit,
+}
+
+enum Contents {
+    Host(ReadDir),
+    Memory { files: MemoryFiles, prefix: String, next_key: String },
+    Nothing,
 }
 
 impl Filesystem {
     pub fn list(&mut self, folder: &Folder) -> Outcome<Listing> {
         self.fuel_owed += price::PATH;
         let permit = self.permit()?;
-        let mut invented = BTreeMap::new();
-        let mut add = |path_below: &str, kind| match path_below.split_once('/') {
-            Some((name, _)) => invented.insert(name.to_owned(), Kind::Folder),
-            None => invented.insert(path_below.to_owned(), kind),
-        };
-        let mut host = None;
-        match self.locate(folder.path())? {
-            Place::Host(place) => host = Some(place.folder.read_dir(&place.path)?),
+        let contents = match self.locate(folder.path())? {
+            Place::Host(host) => Contents::Host(host.folder.read_dir(&host.path)?),
             Place::MemoryFolder { files, prefix } => {
-                for key in keys_below(&files, &prefix) {
-                    self.fuel_owed += price::ELEMENT;
-                    add(key, Kind::File);
-                }
+                Contents::Memory { files, next_key: prefix.clone(), prefix }
             }
-            Place::Junction => {}
+            Place::Junction => Contents::Nothing,
             Place::Missing => return Err(Errno::NOENT.into()),
             Place::MemoryFile(_) | Place::Null => return Err(Errno::NOTDIR.into()),
-        }
-        for mount in self.all_mounts() {
+        };
+        let mounted = self.all_mounts().filter_map(|mount| {
+            let below = path::inside(&mount.path, folder.path()).filter(|rest| !rest.is_empty())?;
             let kind = match mount.source {
                 Source::File { .. } | Source::MemoryFile(_) => Kind::File,
                 Source::Null => Kind::Device,
                 _ => Kind::Folder,
             };
-            if let Some(below) = path::inside(&mount.path, folder.path()).filter(|p| !p.is_empty())
-            {
-                add(below, kind);
-            }
-        }
-        Ok(Listing { folder: folder.clone(), invented, last_invented: None, host, _permit: permit })
+            Some(first_step(below, kind))
+        });
+        let (folder, mounted) = (folder.clone(), mounted.collect());
+        Ok(Listing { folder, mounted, last_mounted: None, contents, _permit: permit })
     }
 
-    /// The next entry. Names that are not UTF-8 are left out, since WASI cannot spell them.
     pub fn next_entry(&mut self, listing: &mut Listing) -> Outcome<Option<Entry>> {
         self.fuel_owed += price::SYSTEM_CALL;
-        let after = listing.last_invented.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
-        if let Some((name, &kind)) =
-            listing.invented.range::<str, _>((after, Bound::Unbounded)).next()
-        {
-            listing.last_invented = Some(name.clone());
-            let inode = invented_inode(&path::join(listing.folder.path(), name)?);
-            return Ok(Some(Entry { name: name.clone(), kind, inode }));
+        let after = listing.last_mounted.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+        let mut remaining = listing.mounted.range::<str, _>((after, Bound::Unbounded));
+        if let Some((name, &kind)) = remaining.next() {
+            listing.last_mounted = Some(name.clone());
+            return Ok(Some(invented(&listing.folder, name.clone(), kind)));
         }
-        for entry in listing.host.iter_mut().flatten() {
-            let entry = entry?;
-            if let Ok(name) = entry.file_name().into_string()
-                && !listing.invented.contains_key(&name)
-            {
-                return Ok(Some(Entry {
-                    name,
-                    kind: entry.file_type()?.into(),
-                    inode: entry.ino(),
-                }));
+        while let Some(entry) = listing.contents.next(&listing.folder)? {
+            if !listing.mounted.contains_key(&entry.name) {
+                return Ok(Some(entry));
             }
         }
         Ok(None)
     }
+}
+
+impl Contents {
+    /// Leaves out names that are not UTF-8, since WASI cannot spell them.
+    fn next(&mut self, folder: &Folder) -> io::Result<Option<Entry>> {
+        match self {
+            Self::Host(entries) => {
+                for entry in entries {
+                    let entry = entry?;
+                    if let Ok(name) = entry.file_name().into_string() {
+                        let kind = entry.file_type()?.into();
+                        return Ok(Some(Entry { name, kind, inode: entry.ino() }));
+                    }
+                }
+                Ok(None)
+            }
+            Self::Memory { files, prefix, next_key } => {
+                let Some(key) = key_below(files, prefix, next_key) else { return Ok(None) };
+                let (name, kind) = first_step(key, Kind::File);
+                // `0` follows `/`, so this skips all that is in a folder.
+                let just_after = if kind == Kind::Folder { '0' } else { '\0' };
+                *next_key = format!("{prefix}{name}{just_after}");
+                Ok(Some(invented(folder, name, kind)))
+            }
+            Self::Nothing => Ok(None),
+        }
+    }
+}
+
+/// The first name of a relative path to something of `kind`, and what that name is.
+fn first_step(path: &str, kind: Kind) -> (String, Kind) {
+    let (name, kind) = path.split_once('/').map_or((path, kind), |(name, _)| (name, Kind::Folder));
+    (name.to_owned(), kind)
+}
+
+fn invented(folder: &Folder, name: String, kind: Kind) -> Entry {
+    let inode = path::join(folder.path(), &name).map_or(1, |path| invented_inode(&path));
+    Entry { name, kind, inode }
 }

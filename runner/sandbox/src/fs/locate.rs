@@ -176,18 +176,15 @@ fn locate_in_memory(files: &MemoryFiles, rest: &str) -> Place {
         return Place::MemoryFile(bytes.clone());
     }
     let prefix = if rest.is_empty() { String::new() } else { format!("{rest}/") };
-    if rest.is_empty() || keys_below(files, &prefix).next().is_some() {
+    if rest.is_empty() || key_below(files, &prefix, &prefix).is_some() {
         Place::MemoryFolder { files: Arc::clone(files), prefix }
     } else {
         Place::Missing
     }
 }
 
-/// The keys that start with `prefix`, without it.
-pub(super) fn keys_below<'a>(
-    files: &'a MemoryFiles,
-    prefix: &'a str,
-) -> impl Iterator<Item = &'a str> {
-    (files.range::<str, _>((Bound::Included(prefix), Bound::Unbounded)))
-        .map_while(move |(key, _)| key.strip_prefix(prefix))
+/// The first key from `start` on, without `prefix`, if it has that prefix.
+pub(super) fn key_below<'a>(files: &'a MemoryFiles, prefix: &str, start: &str) -> Option<&'a str> {
+    let (key, _) = files.range::<str, _>((Bound::Included(start), Bound::Unbounded)).next()?;
+    key.strip_prefix(prefix)
 }

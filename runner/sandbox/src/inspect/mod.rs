@@ -85,8 +85,9 @@ impl From<BinaryReaderError> for ModuleError {
 
 /// Checks that `bytes`, in binary or text form, are a valid WASI command, and describes it.
 ///
-/// Takes time in proportion to the size, so keep a large module off an async thread. Follow it with
-/// [`ModuleInfo::check_imports`].
+/// Follow it with [`ModuleInfo::check_imports`]. An ordinary module takes a few milliseconds for
+/// each megabyte, but a hostile one can make validation take gigabytes. As with
+/// [`compile`](crate::compile), only a child process with limits bounds that.
 pub fn inspect(bytes: &[u8]) -> Result<ModuleInfo, ModuleError> {
     let binary = &*binary_form(bytes)?;
     let mut features = CORE_FEATURES;

@@ -165,7 +165,8 @@ async fn removing_scratch_files_gives_storage_back_only_once_they_are_gone() {
             ("rmdir /tmp/e", "ok"),
         ];
         let log_bytes = pod.expect(image, &steps).await.len() as u64;
-        assert_eq!(pod.container.storage.used_bytes(), log_bytes + 4096 + 10, "only `d` is left");
+        // One file of ten bytes is left. Four entries were removed, and one was renamed.
+        assert_eq!(pod.container.storage.used_bytes(), log_bytes + 4096 + 10 + 5 * 512);
     }
 }
 
