@@ -1,6 +1,6 @@
 //! Keeps `spec/job.schema.json` in step with the types. Only tests derive their schemas.
 
-use schemars::{SchemaGenerator, generate::SchemaSettings};
+use schemars::{Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
 use crate::{ConfigMap, CronJob, Job, Kind, PersistentVolumeClaim, Queue, Secret};
@@ -24,7 +24,10 @@ const REQUIRED: [(&str, &[&str]); 12] = [
 ];
 
 fn schema() -> Value {
-    let mut generator = SchemaGenerator::new(SchemaSettings::draft07());
+    // The types' empty values are not the defaults that users get, which the descriptions state.
+    let drop_defaults = RecursiveTransform(|schema: &mut Schema| _ = schema.remove("default"));
+    let settings = SchemaSettings::draft07().with_transform(drop_defaults);
+    let mut generator = SchemaGenerator::new(settings);
     let kinds = [
         (Kind::Job, generator.subschema_for::<Job>()),
         (Kind::CronJob, generator.subschema_for::<CronJob>()),
@@ -39,6 +42,8 @@ fn schema() -> Value {
     for (name, fields) in REQUIRED {
         definitions[name]["required"] = json!(fields);
     }
+    let unset = json!({"description": "Anything.", "const": ""});
+    definitions["HostPathType"]["oneOf"].as_array_mut().unwrap().push(unset);
     for (kind, _) in &kinds {
         let properties = &mut definitions[kind.name()]["properties"];
         properties["apiVersion"] = json!({"const": kind.api_version()});

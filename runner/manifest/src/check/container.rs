@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{names::Form, pod::has_content};
+use super::{defaults, names::Form, pod::has_content};
 use crate::{
     Container, ContainerPort, PodSpec, TerminationMessagePolicy,
     problem::{Findings, Path},
@@ -60,7 +60,10 @@ impl Findings {
             ("securityContext", has_content(container.security_context.as_ref())),
             ("stdin", container.stdin),
             ("stdinOnce", container.stdin_once),
-            ("terminationMessagePath", !matches!(message_path, "" | "/dev/termination-log")),
+            (
+                "terminationMessagePath",
+                !matches!(message_path, "" | defaults::TERMINATION_MESSAGE_PATH),
+            ),
             ("terminationMessagePolicy", message_policy != TerminationMessagePolicy::File),
             ("tty", container.tty),
         ];

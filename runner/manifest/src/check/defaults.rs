@@ -2,9 +2,14 @@
 
 use super::job::INDEXED_COUNT_MAX;
 use crate::{
-    Blob, COUNT_MAX, CompletionMode, CronJobSpec, DEFAULT_BACKOFF_LIMIT, Job, JobSpec, Object,
-    ObjectMeta, PodSpec, Quantity, RestartPolicy, Secret, VolumeSource, keys,
+    Blob, COUNT_MAX, CompletionMode, Container, CronJobSpec, DEFAULT_BACKOFF_LIMIT, Job, JobSpec,
+    Object, ObjectMeta, PodSpec, RestartPolicy, Secret, Volume, VolumeSource, keys,
 };
+
+pub(super) const GRACE_PERIOD_SECONDS: i64 = 30;
+pub(super) const SCHEDULER_NAME: &str = "default-scheduler";
+pub(super) const TERMINATION_MESSAGE_PATH: &str = "/dev/termination-log";
+pub(super) const FILE_MODE: u32 = 0o644;
 
 pub(super) fn fill_object(object: &mut Object) {
     match object {
@@ -63,21 +68,55 @@ fn fill_each(spec: &mut JobSpec) {
     }
 }
 
+/// Fields without effect here get Kubernetes' defaults too, so that a template exported from a
+/// cluster equals the one that it was made from.
 fn fill_pod(spec: &mut PodSpec) {
-    for volume in &mut spec.volumes {
-        if volume.source() == VolumeSource::EmptyDir {
-            volume.empty_dir.get_or_insert_default();
-        }
-    }
+    spec.dns_policy.get_or_insert_default();
+    spec.security_context.get_or_insert_default();
+    spec.termination_grace_period_seconds.get_or_insert(GRACE_PERIOD_SECONDS);
+    fill_text(&mut spec.scheduler_name, SCHEDULER_NAME);
+    spec.volumes.iter_mut().for_each(fill_volume);
     // Kubernetes 1.34 keeps a container's own restart policy only where it makes a sidecar.
     let plain_inits = spec.init_containers.iter_mut().filter(|init| !init.is_sidecar());
     plain_inits.chain(&mut spec.containers).for_each(|container| container.restart_policy = None);
-    for container in spec.all_containers_mut() {
-        container.restart_policy_rules.clear();
-        let resources = &mut container.resources;
-        for amount in resources.limits.values_mut().chain(resources.requests.values_mut()) {
-            *amount = Quantity::round_up_to_millis(*amount);
+    spec.all_containers_mut().for_each(fill_container);
+}
+
+fn fill_volume(volume: &mut Volume) {
+    if volume.source() == VolumeSource::EmptyDir {
+        volume.empty_dir.get_or_insert_default();
+    }
+    if let Some(config_map) = &mut volume.config_map {
+        config_map.default_mode.get_or_insert(FILE_MODE);
+    }
+    if let Some(secret) = &mut volume.secret {
+        secret.default_mode.get_or_insert(FILE_MODE);
+    }
+}
+
+fn fill_container(container: &mut Container) {
+    container.restart_policy_rules.clear();
+    container.image_pull_policy = Some(container.image_pull_policy());
+    container.termination_message_policy.get_or_insert_default();
+    fill_text(&mut container.termination_message_path, TERMINATION_MESSAGE_PATH);
+    container.ports.iter_mut().for_each(|port| fill_text(&mut port.protocol, "TCP"));
+    for source in container.env.iter_mut().filter_map(|variable| variable.value_from.as_mut()) {
+        if let Some(field) = &mut source.field_ref {
+            fill_text(&mut field.api_version, "v1");
         }
+        if let Some(resource) = &mut source.resource_field_ref {
+            resource.divisor.get_or_insert_default();
+        }
+    }
+    let resources = &mut container.resources;
+    for amount in resources.limits.values_mut().chain(resources.requests.values_mut()) {
+        *amount = amount.round_up_to_millis();
+    }
+}
+
+fn fill_text(field: &mut String, default: &str) {
+    if field.is_empty() {
+        field.push_str(default);
     }
 }
 
@@ -92,7 +131,5 @@ fn fill_cron_job(spec: &mut CronJobSpec) {
 fn fill_secret(secret: &mut Secret) {
     let text = std::mem::take(&mut secret.string_data);
     secret.data.extend(text.into_iter().map(|(key, text)| (key, Blob(text.0.into_bytes()))));
-    if secret.r#type.is_empty() {
-        secret.r#type = "Opaque".into();
-    }
+    fill_text(&mut secret.r#type, "Opaque");
 }

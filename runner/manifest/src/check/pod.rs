@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{names::Form, unsupported_volume};
+use super::{defaults, names::Form, unsupported_volume};
 use crate::{
     COUNT_MAX, DnsPolicy, Invalid, OpaqueMap, Pod, PodSpec, PodTemplateSpec, Problem, Toleration,
     VolumeSource, keys,
@@ -189,7 +189,10 @@ impl Findings {
             ("priority", spec.priority.is_some()),
             ("readinessGates", !spec.readiness_gates.is_empty()),
             ("runtimeClassName", spec.runtime_class_name.is_some()),
-            ("schedulerName", !matches!(spec.scheduler_name.as_str(), "" | "default-scheduler")),
+            (
+                "schedulerName",
+                !matches!(spec.scheduler_name.as_str(), "" | defaults::SCHEDULER_NAME),
+            ),
             ("schedulingGates", !spec.scheduling_gates.is_empty()),
             ("securityContext", has_content(spec.security_context.as_ref())),
             ("serviceAccount", has_own_account && !spec.service_account.is_empty()),
@@ -199,7 +202,8 @@ impl Findings {
             ("subdomain", !spec.subdomain.is_empty()),
             (
                 "terminationGracePeriodSeconds",
-                spec.termination_grace_period_seconds.is_some_and(|it| it != 30),
+                spec.termination_grace_period_seconds
+                    .is_some_and(|it| it != defaults::GRACE_PERIOD_SECONDS),
             ),
             ("tolerations", !spec.tolerations.is_empty()),
             ("topologySpreadConstraints", !spec.topology_spread_constraints.is_empty()),

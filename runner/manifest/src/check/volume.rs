@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::names::{Form, has_backstep};
+use super::{
+    defaults,
+    names::{Form, has_backstep},
+};
 use crate::{
     KeyToPath, PodSpec, Problem, Volume, VolumeMount,
     problem::{Findings, Path, closest, excerpt},
 };
 
 const MODE_MAX: u32 = 0o777;
-/// The mode that a cluster fills in.
-const DEFAULT_MODE: u32 = 0o644;
 
 /// The problem, still without a path, of a volume whose source has no counterpart here.
 pub(crate) fn unsupported_volume() -> Problem {
@@ -89,7 +90,7 @@ impl Findings {
 
     fn file_mode(&mut self, path: &Path<'_>, field: &str, mode: Option<u32>) {
         self.at_most(&path.field(field), mode, MODE_MAX, ", which is 0777 in octal");
-        self.ignored(path, &[(field, mode.is_some_and(|mode| mode != DEFAULT_MODE))]);
+        self.ignored(path, &[(field, mode.is_some_and(|mode| mode != defaults::FILE_MODE))]);
     }
 
     pub(super) fn mounts(&mut self, path: &Path<'_>, mounts: &[VolumeMount], pod: &PodSpec) {

@@ -90,6 +90,10 @@ impl Source {
         })
     }
 
+    fn line(&self, number: usize) -> Option<&str> {
+        self.index().text.lines().nth(number - 1)
+    }
+
     /// Where the field at `path` is written, or else its nearest parent.
     pub fn locate(&self, place: &Place, path: &str) -> Option<Position> {
         let document = self.index().documents.get(place.document)?;
@@ -121,6 +125,11 @@ impl Source {
 
     fn render_at(&self, position: Option<Position>, problem: &Problem, show_line: bool) -> String {
         let line = position.filter(|it| show_line && it.column <= SHOWN_COLUMN_MAX);
+        // Text pasted from a web page has these, and they look like the spaces that YAML needs.
+        let has_odd_space =
+            position.and_then(|it| self.line(it.line)).is_some_and(|it| it.contains('\u{a0}'));
+        let note = has_odd_space
+            .then(|| Level::NOTE.message("this line has a non-breaking space (U+00A0)"));
         let place: Element<'_> = match (line.and_then(|it| self.snippet(it)), position) {
             (Some(snippet), _) => snippet.into(),
             (None, Some(it)) => {
@@ -130,19 +139,14 @@ impl Source {
         };
         let group = Group::with_title(Level::ERROR.primary_title(problem.headline()))
             .element(place)
+            .elements(note)
             .elements(problem.hint.as_deref().map(|hint| Level::HELP.message(printable(hint))));
         Renderer::plain().render(&[group])
     }
 
     /// The line at `position`, safe for a terminal, with the word there marked.
     fn snippet(&self, Position { line, column }: Position) -> Option<Snippet<'_, Annotation<'_>>> {
-        let mut chars = self
-            .index()
-            .text
-            .lines()
-            .nth(line - 1)?
-            .chars()
-            .map(|c| if c == '\t' { ' ' } else { c });
+        let mut chars = self.line(line)?.chars().map(|c| if c == '\t' { ' ' } else { c });
         let mut take =
             |count| printable(&String::from_iter(chars.by_ref().take(count))).into_owned();
         let (before, after) = (take(column - 1), take(SHOWN_AFTER_CHARS_MAX));

@@ -110,7 +110,7 @@ api_structs! {
         pub container_name: String,
         /// Such as `limits.memory`.
         pub resource: String,
-        /// The unit of the value, which is rounded up. Default 1.
+        /// The unit of the value, which is rounded up. 0, the default, means 1.
         pub divisor: Option<Quantity>,
     }
 

@@ -108,6 +108,20 @@ fn an_explicit_zero_is_left_for_admission() {
 }
 
 #[test]
+fn a_pod_template_gets_the_defaults_that_a_cluster_gives_it() {
+    let written = job(
+        "pod volumes: [{name: data, hostPath: {path: /srv/data}}, {name: settings, configMap: {name: settings}}] \
+         | container volumeMounts: [{name: data, mountPath: /data}], \
+         env: [{name: MEMORY, valueFrom: {resourceFieldRef: {resource: limits.memory}}}]",
+    );
+    let exported: serde_json::Value =
+        serde_saphyr::from_str(include_str!("exported-job.yaml")).unwrap();
+    let mut expected = exported["spec"]["template"]["spec"].clone();
+    expected["volumes"][0]["hostPath"].as_object_mut().unwrap().remove("type");
+    assert_eq!(serde_json::to_value(written.spec.template.spec).unwrap(), expected);
+}
+
+#[test]
 fn string_data_moves_into_data() {
     let Object::Secret(secret) =
         object("object kind: Secret, data: {a: YQ==, b: YQ==}, stringData: {b: x}")

@@ -1,7 +1,8 @@
 //! Manifests that are too much, and those that are merely large.
 
 use runner_manifest::{
-    MANIFEST_BYTES_MAX, MANIFEST_DEPTH_MAX, OBJECT_PARTS_MAX, PROBLEMS_MAX, parse,
+    MANIFEST_BYTES_MAX, MANIFEST_DEPTH_MAX, MANIFEST_NODES_MAX, OBJECT_PARTS_MAX, PROBLEMS_MAX,
+    parse,
 };
 
 use crate::support::{manifest, objects, report};
@@ -33,6 +34,10 @@ fn deep_nesting_is_refused() {
 #[test]
 fn an_oversized_manifest_is_refused() {
     assert_refused(vec![b'#'; MANIFEST_BYTES_MAX + 1], "larger than 16Mi");
+    assert_refused(
+        format!("[{}]", "~,".repeat(MANIFEST_NODES_MAX)),
+        "more than 1000000 keys and values",
+    );
 }
 
 #[test]

@@ -75,6 +75,11 @@ fn unreadable_documents_say_where_and_why() {
 }
 
 #[test]
+fn a_non_breaking_space_is_pointed_out() {
+    assert!(report("kind:\u{a0}Job\n").contains("non-breaking space"));
+}
+
+#[test]
 fn warnings_take_one_line_each() {
     assert_snapshot!(parse("job.yaml", VALID.as_bytes()).unwrap().warnings().join("\n"));
 }
