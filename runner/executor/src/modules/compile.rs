@@ -1,6 +1,7 @@
 //! Compiles each module once, and puts the code in the cache.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -10,7 +11,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, WeakShared};
 use runner_manifest::{Digest, Quantity};
-use runner_sandbox::{CompileOptions, MemoryLayout, cache_key};
+use runner_sandbox::{ArtifactHeader, CompileOptions, MemoryLayout, ModuleInfo, cache_key};
 
 use super::disk::Disk;
 use super::{Artifact, Code, Modules};
@@ -85,10 +86,9 @@ impl Compiler {
             cache_bytes_max: config.cache_bytes_max,
             #[cfg(feature = "workers")]
             program: match &config.isolation {
-                Isolation::Workers { program, .. } => Some(CompilerProgram {
-                    path: program.clone(),
-                    time_max: config.compile_time_max,
-                }),
+                Isolation::Workers { program, .. } => {
+                    Some(CompilerProgram::new(program.clone(), config.compile_time_max))
+                }
                 Isolation::InProcess { .. } => None,
             },
             under_way: Mutex::default(),
@@ -103,17 +103,44 @@ impl Modules {
         if self.is_compiled(digest) {
             return true;
         }
-        let digest = *digest;
-        let find = move |modules: &Self| {
-            let Compiler { disk, layout, .. } = &modules.0.compiler;
-            let found = disk.as_ref().and_then(|disk| disk.find(&cache_key(&digest, *layout)));
-            let code = Code {
-                layout: *layout,
-                artifact: Artifact::File(found.ok_or(io::Error::from(io::ErrorKind::NotFound))?),
-            };
-            Ok(lock(&modules.0.index).insert(digest, code)?)
+        let (modules, digest) = (self.clone(), *digest);
+        let find = move || modules.find_cached(&digest).is_some();
+        self.0.compiler.disk.is_some() && tokio::task::spawn_blocking(find).await.unwrap_or(false)
+    }
+
+    fn find_cached(&self, digest: &Digest) -> Option<Code> {
+        let Compiler { disk, layout, .. } = &self.0.compiler;
+        let code = Code {
+            layout: *layout,
+            artifact: Artifact::File(disk.as_ref()?.find(&cache_key(digest, *layout))?),
         };
-        self.0.compiler.disk.is_some() && self.blocking(find).await.is_ok()
+        lock(&self.0.index).insert(*digest, code.clone()).ok()?;
+        Some(code)
+    }
+
+    /// Checks that `module`, which has that `digest`, is a WASI command, and describes it. Blocks.
+    ///
+    /// Validating a hostile module can take any amount of memory. So with [workers](Isolation) a
+    /// child process does it, within limits. A module whose code is in the cache is not checked again.
+    ///
+    /// # Errors
+    /// See [`CompileError`].
+    ///
+    /// # Panics
+    /// If called from async code.
+    pub fn inspect(&self, digest: &Digest, module: &[u8]) -> Result<ModuleInfo, CompileError> {
+        if let Some(Code { artifact: Artifact::File(path), .. }) =
+            self.code(digest).or_else(|| self.find_cached(digest))
+            && let Some(header) =
+                File::open(path).ok().and_then(|file| ArtifactHeader::read_file(&file).ok())
+        {
+            return Ok(header.info);
+        }
+        #[cfg(feature = "workers")]
+        if let Compiler { program: Some(program), disk: Some(disk), .. } = &self.0.compiler {
+            return program.inspect(disk.unnamed(module)?, disk.unnamed(&[])?);
+        }
+        inspect_here(module)
     }
 
     /// Makes sure that the module is compiled. Calls for one digest share one compile, which ends
@@ -163,8 +190,14 @@ impl Modules {
         #[cfg(feature = "workers")]
         if let Compiler { program: Some(program), disk: Some(disk), layout, .. } = &self.0.compiler
         {
+            let module = match source {
+                ModuleSource::File(path) => File::open(path)?,
+                ModuleSource::Bytes(bytes) => {
+                    self.blocking(move |modules| Ok(modules.disk().unnamed(&bytes)?)).await?
+                }
+            };
             let draft = disk.draft()?;
-            program.compile(digest, *layout, source, draft.as_file(), memory_bytes_max).await?;
+            program.compile(digest, *layout, module, draft.as_file(), memory_bytes_max).await?;
             return self.blocking(move |modules| modules.publish(digest, draft)).await;
         }
         self.blocking(move |modules| modules.compile_here(digest, source)).await
@@ -185,9 +218,12 @@ impl Modules {
     }
 
     fn publish(&self, digest: Digest, draft: tempfile::NamedTempFile) -> Result<(), CompileError> {
-        let Compiler { disk, layout, .. } = &self.0.compiler;
-        let disk = disk.as_ref().expect("a draft comes from the cache folder");
-        self.keep(digest, Artifact::File(disk.publish(&cache_key(&digest, *layout), draft)?))
+        let key = cache_key(&digest, self.0.compiler.layout);
+        self.keep(digest, Artifact::File(self.disk().publish(&key, draft)?))
+    }
+
+    fn disk(&self) -> &Disk {
+        self.0.compiler.disk.as_ref().expect("the caller has seen a cache folder")
     }
 
     fn keep(&self, digest: Digest, artifact: Artifact) -> Result<(), CompileError> {
@@ -204,10 +240,10 @@ impl Modules {
         Ok(())
     }
 
-    async fn blocking(
+    async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self) -> Result<(), CompileError> + Send + 'static,
-    ) -> Result<(), CompileError> {
+        work: impl FnOnce(&Self) -> Result<T, CompileError> + Send + 'static,
+    ) -> Result<T, CompileError> {
         let modules = self.clone();
         tokio::task::spawn_blocking(move || work(&modules)).await.unwrap_or_else(
             |error| match error.is_panic() {
@@ -234,4 +270,8 @@ pub(crate) fn compile_checked(
     }
     runner_sandbox::compile(module, &CompileOptions { layout, target: None, parallel })
         .map_err(|error| CompileError::Invalid(error.to_string()))
+}
+
+pub(crate) fn inspect_here(module: &[u8]) -> Result<ModuleInfo, CompileError> {
+    runner_sandbox::inspect(module).map_err(|error| CompileError::Invalid(error.to_string()))
 }

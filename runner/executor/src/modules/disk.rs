@@ -63,6 +63,14 @@ impl Disk {
         tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.folder)
     }
 
+    /// A file without a name that holds `contents`, to hand to a child process.
+    #[cfg(feature = "workers")]
+    pub fn unnamed(&self, contents: &[u8]) -> io::Result<File> {
+        let file = self.draft()?.into_file();
+        std::os::unix::fs::FileExt::write_all_at(&file, contents, 0)?;
+        Ok(file)
+    }
+
     pub fn publish(&self, key: &str, draft: NamedTempFile) -> io::Result<PathBuf> {
         let path = self.path_for(key, draft.path())?;
         draft.persist(&path)?;

@@ -14,10 +14,10 @@ use runner_manifest::Digest;
 use runner_sandbox::{ArtifactHeader, LoadError, MemoryLayout, ModuleInfo};
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "workers")]
-pub(crate) use self::compile::compile_checked;
 #[cfg(feature = "compiler")]
 pub use self::compile::{CompileError, ModuleSource};
+#[cfg(feature = "workers")]
+pub(crate) use self::compile::{compile_checked, inspect_here};
 use self::index::Index;
 use crate::executor::{Config, SetupError};
 use crate::lock;

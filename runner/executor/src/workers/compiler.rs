@@ -1,23 +1,26 @@
-//! Compiles in a child process, since a hostile module can make a compiler take any time and memory.
+//! Inspects and compiles in a child process, since a hostile module can make either take any time
+//! and memory.
 //!
-//! The child has the module as its stdin and the cache's draft as its stdout, and can open nothing.
+//! The child has the module as its stdin and one file as its stdout, and can open nothing.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::num::NonZero;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use runner_manifest::{Digest, printable_lines};
-use runner_sandbox::MemoryLayout;
+use runner_sandbox::{MemoryLayout, ModuleInfo};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
 use super::COMPILER_ARGUMENT;
 use super::process::{Exit, spawn};
-use crate::modules::{CompileError, ModuleSource, compile_checked};
+use crate::modules::{CompileError, compile_checked, inspect_here};
 use crate::platform;
 
 const EXIT_INVALID: i32 = 2;
@@ -27,42 +30,82 @@ const ARTIFACT_BYTES_MAX: u64 = 2 << 30;
 /// The kernel counts the whole of a thread's stack as memory, although little of it is touched.
 const UNTOUCHED_BYTES_PER_THREAD: u64 = 4 << 20;
 
-/// The program that compiles.
+/// Inspecting a module may take this much memory, and this many times the module's size.
+const INSPECTION_BYTES: u64 = 256 << 20;
+const INSPECTION_BYTES_PER_BYTE: u64 = 4;
+const INSPECTION_TIME_MAX: Duration = Duration::from_mins(1);
+/// Their memory does not come from the pool, so only this many run at once.
+const INSPECTIONS_MAX: usize = 2;
+
+/// The program that inspects and compiles.
 pub(crate) struct CompilerProgram {
-    pub path: PathBuf,
-    pub time_max: Duration,
+    path: PathBuf,
+    time_max: Duration,
+    runtime: Handle,
+    inspections: Semaphore,
 }
 
 /// The child's argument.
 #[derive(Serialize, Deserialize)]
 struct Request {
-    digest: Digest,
-    layout: MemoryLayout,
+    task: Task,
     memory_bytes_max: u64,
     time_max: Duration,
 }
 
+#[derive(Serialize, Deserialize)]
+enum Task {
+    /// Gives a [`ModuleInfo`] as JSON.
+    Inspect,
+    /// Gives an artifact.
+    Compile { digest: Digest, layout: MemoryLayout },
+}
+
 impl CompilerProgram {
-    /// Compiles `source` into `draft`. Dropping the future kills the child.
+    pub fn new(path: PathBuf, time_max: Duration) -> Self {
+        Self {
+            path,
+            time_max,
+            runtime: Handle::current(),
+            inspections: Semaphore::new(INSPECTIONS_MAX),
+        }
+    }
+
+    /// Compiles `module` into `draft`. Dropping the future kills the child.
     pub async fn compile(
         &self,
         digest: Digest,
         layout: MemoryLayout,
-        source: ModuleSource,
+        module: File,
         draft: &File,
         memory_bytes_max: u64,
     ) -> Result<(), CompileError> {
-        let time_max = self.time_max;
+        let task = Task::Compile { digest, layout };
+        self.run(Request { task, memory_bytes_max, time_max: self.time_max }, module, draft).await
+    }
+
+    /// Inspects `module`, with the empty file `answer` to work in. Blocks.
+    pub fn inspect(&self, module: File, mut answer: File) -> Result<ModuleInfo, CompileError> {
+        let memory_bytes_max = INSPECTION_BYTES
+            + INSPECTION_BYTES_PER_BYTE * module.metadata()?.len().next_multiple_of(1 << 20);
         let request =
-            serde_json::to_string(&Request { digest, layout, memory_bytes_max, time_max })
-                .map_err(io::Error::from)?;
-        let module =
-            tokio::task::spawn_blocking(|| as_file(source)).await.map_err(io::Error::from)??;
+            Request { task: Task::Inspect, memory_bytes_max, time_max: INSPECTION_TIME_MAX };
+        self.runtime.block_on(async {
+            let _turn = self.inspections.acquire().await;
+            self.run(request, module, &answer).await
+        })?;
+        answer.rewind()?;
+        Ok(serde_json::from_reader(BufReader::new(answer)).map_err(io::Error::from)?)
+    }
+
+    async fn run(&self, request: Request, module: File, answer: &File) -> Result<(), CompileError> {
+        let Request { memory_bytes_max, time_max, .. } = request;
+        let request = serde_json::to_string(&request).map_err(io::Error::from)?;
         let mut child = spawn(
             &self.path,
             &[COMPILER_ARGUMENT, &request],
             module.into(),
-            draft.try_clone()?.into(),
+            answer.try_clone()?.into(),
         )?;
         let Ok(exit) = tokio::time::timeout(time_max, Exit::of(&mut child)).await else {
             child.kill().await?;
@@ -93,18 +136,6 @@ impl CompilerProgram {
     }
 }
 
-fn as_file(source: ModuleSource) -> io::Result<File> {
-    match source {
-        ModuleSource::File(path) => File::open(path),
-        ModuleSource::Bytes(bytes) => {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(&bytes)?;
-            file.rewind()?;
-            Ok(file)
-        }
-    }
-}
-
 /// Whether Rust's allocator, a read or the start of a thread failed for want of memory.
 fn tells_of_no_memory(stderr: &str) -> bool {
     ["memory allocation of", "out of memory", "Cannot allocate memory", "ThreadPoolBuildError"]
@@ -116,7 +147,7 @@ fn tells_of_no_memory(stderr: &str) -> bool {
 pub(super) fn main(request: OsString) -> i32 {
     platform::end_with_parent();
     platform::name_process(c"runner-compiler");
-    let (exit_code, message) = match compile_stdin(&request) {
+    let (exit_code, message) = match serve(&request) {
         Ok(()) => return 0,
         Err(CompileError::Invalid(message)) => (EXIT_INVALID, message),
         Err(error) => (EXIT_HOST_FAULT, error.to_string()),
@@ -125,7 +156,7 @@ pub(super) fn main(request: OsString) -> i32 {
     exit_code
 }
 
-fn compile_stdin(request: &OsString) -> Result<(), CompileError> {
+fn serve(request: &OsString) -> Result<(), CompileError> {
     let request: Request =
         serde_json::from_slice(request.as_encoded_bytes()).map_err(io::Error::from)?;
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
@@ -145,8 +176,11 @@ fn compile_stdin(request: &OsString) -> Result<(), CompileError> {
 
     let mut module = Vec::new();
     io::stdin().read_to_end(&mut module)?;
-    let artifact = compile_checked(&module, request.digest, request.layout, true)?;
-    io::stdout().write_all(&artifact)?;
+    let answer = match request.task {
+        Task::Inspect => serde_json::to_vec(&inspect_here(&module)?).map_err(io::Error::from)?,
+        Task::Compile { digest, layout } => compile_checked(&module, digest, layout, true)?,
+    };
+    io::stdout().write_all(&answer)?;
     Ok(io::stdout().flush()?)
 }
 

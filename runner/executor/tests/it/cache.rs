@@ -38,7 +38,7 @@ async fn compile(rig: &Rig, module: &Bytes, memory_bytes_max: u64) -> Result<Dig
 fn template_of(rig: &Rig, module: &Bytes) -> PodTemplate {
     let mut template = rig.template(pod_of(tool("")));
     let image = template.images.get_mut("tool").unwrap();
-    (image.digest, image.info) = (Digest::of(module), inspect(module).unwrap());
+    (image.digest, image.info) = (Digest::of(module), runner_sandbox::inspect(module).unwrap());
     template
 }
 
@@ -158,4 +158,24 @@ async fn a_compiler_stops_at_its_limit_of_time() {
     });
     assert_eq!(compile(&rig, &costly(), PLENTY).await, Err(CompileError::TimedOut { time_max }));
     assert_eq!(cache_files(&rig).len(), 0);
+}
+
+#[tokio::test]
+async fn inspecting_gives_the_same_before_and_after_compiling() {
+    for mode in MODES {
+        let rig = Rig::new(mode);
+        let inspect = async |module: Bytes| {
+            let modules = rig.executor.modules().clone();
+            tokio::task::spawn_blocking(move || modules.inspect(&Digest::of(&module), &module))
+                .await
+                .unwrap()
+        };
+        let expected = Ok(runner_sandbox::inspect(&exits_with(0)).unwrap());
+        assert_eq!(inspect(exits_with(0)).await, expected);
+        compile(&rig, &exits_with(0), PLENTY).await.unwrap();
+        assert_eq!(inspect(exits_with(0)).await, expected);
+        let refusal = runner_sandbox::inspect(b"text").unwrap_err().to_string();
+        assert_eq!(inspect("text".into()).await, Err(CompileError::Invalid(refusal)));
+        assert_eq!(cache_files(&rig).len(), 1);
+    }
 }
