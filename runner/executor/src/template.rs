@@ -76,13 +76,13 @@ impl fmt::Debug for Entries {
     }
 }
 
-/// A place on the host that stays inside a granted folder, whatever links lie on the way.
+/// A place on the host, inside a granted folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct HostPath {
     /// The granted folder: an absolute path that exists.
     #[serde(with = "any_path")]
     pub root: PathBuf,
-    /// The way from there. Empty for the folder itself.
+    /// The way from there, with its links resolved: none is followed. Empty for the folder itself.
     #[serde(with = "any_path")]
     pub relative: PathBuf,
 }

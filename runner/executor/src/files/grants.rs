@@ -5,13 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cap_fs_ext::OpenOptionsSyncExt;
+use cap_fs_ext::{DirExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 use runner_manifest::{HostPathType, Volume, VolumeSource};
 use runner_sandbox::Access;
 
-use super::or_dot;
 use crate::template::{HostPath, PodTemplate};
 
 /// A host path that pods may reach.
@@ -80,21 +79,25 @@ impl Grant {
         if self.writable { Access::ReadWrite } else { Access::ReadOnly }
     }
 
+    /// Follows no link. The path had none when it was checked, and since then a guest may have moved
+    /// one into its way that leads to, say, `.git`.
     fn open(&self) -> io::Result<Opened> {
-        let HostPath { root, relative } = &self.path;
-        let (root, relative) = match (root.parent(), root.file_name()) {
-            // A file can be granted by itself.
-            (Some(parent), Some(name)) if relative.as_os_str().is_empty() && root.is_file() => {
-                (parent, name.as_ref())
-            }
-            _ => (root.as_path(), relative.as_path()),
+        let refuse_link = |folder: &Dir, name: &Path| match folder.symlink_metadata(name) {
+            Ok(found) if found.is_symlink() => Err(io::Error::other("a link now lies on its way")),
+            _ => Ok(()),
         };
-        open(
-            &Arc::new(Dir::open_ambient_dir(root, ambient_authority())?),
-            relative,
-            self.shape,
-            self.create,
-        )
+        let mut folder = Dir::open_ambient_dir(&self.path.root, ambient_authority())?;
+        let mut names = self.path.relative.iter().map(Path::new);
+        let leaf = names.next_back().unwrap_or(Path::new("."));
+        for name in names {
+            refuse_link(&folder, name)?;
+            if self.create && self.shape != Shape::File {
+                folder.create_dir_all(name)?;
+            }
+            folder = folder.open_dir_nofollow(name)?;
+        }
+        refuse_link(&folder, leaf)?;
+        open(&Arc::new(folder), leaf, self.shape, self.create, Dir::open_dir_nofollow)
     }
 }
 
@@ -110,7 +113,7 @@ impl Opened {
     pub fn part(&self, sub_path: &Path, create: bool) -> io::Result<Self> {
         match self {
             _ if sub_path.as_os_str().is_empty() => Ok(self.clone()),
-            Self::Folder(folder) => open(folder, sub_path, Shape::Any, create),
+            Self::Folder(folder) => open(folder, sub_path, Shape::Any, create, Dir::open_dir),
             Self::File { .. } => Err(io::ErrorKind::NotADirectory.into()),
         }
     }
@@ -127,8 +130,13 @@ impl Opened {
     }
 }
 
-fn open(root: &Arc<Dir>, path: &Path, shape: Shape, create: bool) -> io::Result<Opened> {
-    let path = or_dot(path);
+fn open<'a>(
+    root: &Arc<Dir>,
+    path: &'a Path,
+    shape: Shape,
+    create: bool,
+    open_folder: fn(&Dir, &'a Path) -> io::Result<Dir>,
+) -> io::Result<Opened> {
     if create && !root.try_exists(path)? {
         match shape {
             Shape::File => drop(
@@ -140,7 +148,7 @@ fn open(root: &Arc<Dir>, path: &Path, shape: Shape, create: bool) -> io::Result<
     let found = root.metadata(path)?;
     match shape {
         Shape::Any | Shape::Folder if found.is_dir() => {
-            Ok(Opened::Folder(Arc::new(root.open_dir(path)?)))
+            Ok(Opened::Folder(Arc::new(open_folder(root, path)?)))
         }
         Shape::Any | Shape::File if found.is_file() => {
             Ok(Opened::File { folder: root.clone(), path: path.into() })

@@ -76,6 +76,19 @@ async fn a_host_path_that_appears_later_serves_the_next_pod() {
 }
 
 #[tokio::test]
+async fn a_link_that_appears_in_a_host_path_is_not_followed() {
+    let mut rig = Rig::new(Mode::Workers);
+    rig.write(".git/config", "kept");
+    rig.write("data/kept", "");
+    symlink("../.git", rig.path("data/moved")).unwrap();
+    for path in ["data/moved", "data/moved/hooks", "data/moved/config"] {
+        let ended = rig.run_spec(mounting(host_path(path, None), json!({}), "write /v/f x")).await;
+        assert!(ended.start_error().ends_with("a link now lies on its way"));
+    }
+    assert_eq!(tree(&rig.path(".git")), ["config=kept"]);
+}
+
+#[tokio::test]
 async fn a_read_only_mount_refuses_writes() {
     for mode in MODES {
         let mut rig = Rig::new(mode);
