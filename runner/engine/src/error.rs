@@ -44,6 +44,9 @@ pub enum Error {
     /// A module is not a WASI command that this build can run.
     #[error("{0}")]
     Module(String),
+    /// The host kept a module from being checked: no process could start, say.
+    #[error("{0}")]
+    Host(String),
     /// An image could not be stored, found or pulled.
     #[error(transparent)]
     Image(#[from] ImageError),

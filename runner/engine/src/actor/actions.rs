@@ -40,8 +40,15 @@ impl Actor {
             outcome: None,
             attempts: Vec::with_capacity(1),
         };
-        // The executor does not report the first start of a pod's only container.
-        if run.job().spec.template.spec.all_containers().nth(1).is_none() {
+        let spec = &run.job().spec.template.spec;
+        let backs_off = !start.delay.is_zero();
+        if backs_off {
+            // It takes over the wait of a pod that was lost, so its first start is a restart.
+            let first_app = spec.init_containers.len().try_into().unwrap_or_default();
+            begin_attempt(&mut record, first_app, start.restarts, self.now);
+            record.attempts[0].restart_in = Some(start.delay);
+        } else if spec.all_containers().nth(1).is_none() {
+            // The executor does not report the first start of a pod's only container.
             begin_attempt(&mut record, 0, start.restarts, self.now);
         }
         self.commands.push(Command::Start {
@@ -49,7 +56,7 @@ impl Actor {
             pod: start.pod.0,
             identity: run.definition.identity(run.job(), &record),
             input: run.definition.input(start.index).map(|path| path.into()),
-            restarts: start.restarts,
+            restarts: start.restarts + u32::from(backs_off),
             delay: start.delay,
             isolate: start.isolate,
         });

@@ -101,8 +101,10 @@ impl Actor {
     ) {
         let mut is_restart = false;
         self.record(id, pod, |_, record, now| {
-            is_restart =
-                record.attempts.iter().any(|it| it.container == container && it.ending.is_some());
+            is_restart = record
+                .attempts
+                .iter()
+                .any(|it| it.container == container && it.restart_in.is_some());
             begin_attempt(record, container, restarts, now);
         });
         if is_restart {

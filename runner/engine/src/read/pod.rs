@@ -158,7 +158,7 @@ impl JobPod {
         let (state, last_state) = match last {
             None => (waiting("PodInitializing"), ContainerState::default()),
             Some(last) if self.record.outcome.is_none() && last.restart_in.is_some() => {
-                (waiting(BACKING_OFF), state_of(last))
+                (waiting(BACKING_OFF), ending.map(|_| state_of(last)).unwrap_or_default())
             }
             Some(last) => (state_of(last), previous.map(state_of).unwrap_or_default()),
         };

@@ -22,7 +22,7 @@ enum Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
-            Error::Image(ImageError::Store { .. }) => Fault::Runner(error),
+            Error::Host(_) | Error::Image(ImageError::Store { .. }) => Fault::Runner(error),
             _ => Fault::Job { message: error.to_string(), hint: None },
         }
     }

@@ -34,7 +34,7 @@ pub(super) enum GlobError {
     #[error("folders nest more than {DEPTH_MAX} deep at {0:?}")]
     TooDeep(PathBuf),
     #[error(
-        "it matches {0:?}, a link that is absolute, is broken, or leads out of the allowed folder"
+        "it matches {0:?}, a link that is absolute, is broken, or leads out of the folder that the glob begins with"
     )]
     Link(PathBuf),
     #[error("cannot read {0:?}: {1}")]
@@ -68,9 +68,10 @@ impl Glob {
             return Err(GlobError::NoMatch);
         }
         let root = Dir::open_ambient_dir(&base.root, ambient_authority());
-        let root = root.map_err(|error| GlobError::Io(base.root.clone(), error))?;
-        let mut search = Search { glob: self, root, base, excluded, found: Vec::new() };
-        search.folder(Path::new(""), &[0])?;
+        let folder = root.and_then(|root| root.open_dir(or_here(&base.relative)));
+        let folder = folder.map_err(|error| GlobError::Io(self.base.clone(), error))?;
+        let mut search = Search { glob: self, folder, base, excluded, found: Vec::new() };
+        search.visit(Path::new(""), &[0])?;
         search.found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         if search.found.is_empty() { Err(GlobError::NoMatch) } else { Ok(search.found) }
     }
@@ -99,20 +100,21 @@ impl Glob {
 
 struct Search<'a> {
     glob: &'a Glob,
-    root: Dir,
+    /// The glob's base, which is all that a worker is let into.
+    folder: Dir,
     base: &'a HostPath,
     excluded: &'a [PathBuf],
     found: Vec<Input>,
 }
 
 impl Search<'_> {
-    fn folder(&mut self, folder: &Path, places: &[usize]) -> Result<(), GlobError> {
+    fn visit(&mut self, folder: &Path, places: &[usize]) -> Result<(), GlobError> {
         let shown = self.glob.base.join(folder);
         if folder.iter().count() > DEPTH_MAX {
             return Err(GlobError::TooDeep(shown));
         }
         let failed = |error| GlobError::Io(shown.clone(), error);
-        for entry in self.root.read_dir(self.below_root(folder)).map_err(failed)? {
+        for entry in self.folder.read_dir(or_here(folder)).map_err(failed)? {
             let entry = entry.map_err(failed)?;
             let (name, kind) = (entry.file_name(), entry.file_type().map_err(failed)?);
             let mut next = self.glob.advance(places, &name.to_string_lossy(), kind.is_symlink());
@@ -125,7 +127,7 @@ impl Search<'_> {
             if metadata.is_file() && is_match {
                 self.add(path, &metadata)?;
             } else if metadata.is_dir() && !next.is_empty() && !self.is_excluded(&path) {
-                self.folder(&path, &next)?;
+                self.visit(&path, &next)?;
             }
         }
         Ok(())
@@ -141,7 +143,7 @@ impl Search<'_> {
         if !is_link {
             return entry.metadata().map_err(|error| GlobError::Io(shown(), error));
         }
-        let target = self.root.metadata(self.below_root(path)).ok();
+        let target = self.folder.metadata(path).ok();
         target.filter(|_| !self.is_excluded(path)).ok_or_else(|| GlobError::Link(shown()))
     }
 
@@ -156,13 +158,14 @@ impl Search<'_> {
     }
 
     fn is_excluded(&self, path: &Path) -> bool {
-        let real = self.root.canonicalize(self.below_root(path)).map(|it| self.base.root.join(it));
+        let real = self.folder.canonicalize(path).map(|it| self.base.joined().join(it));
         real.is_ok_and(|real| self.excluded.iter().any(|excluded| real.starts_with(excluded)))
     }
+}
 
-    fn below_root(&self, path: &Path) -> PathBuf {
-        Path::new(".").join(&self.base.relative).join(path)
-    }
+/// An empty path names nothing, where this gives the folder itself.
+fn or_here(path: &Path) -> PathBuf {
+    Path::new(".").join(path)
 }
 
 #[cfg(test)]
@@ -211,14 +214,14 @@ mod tests {
     }
 
     #[test]
-    fn a_link_is_followed_inside_the_root_and_refused_outside_it() {
+    fn a_link_is_followed_inside_the_base_and_refused_outside_it() {
         let root = tree();
         symlink("../a.py", root.path().join("in/x/inside.link")).unwrap();
-        assert_eq!(matches(root.path(), "in/x/*.link").unwrap(), ["inside.link"]);
-        for target in ["../../../..", "../results/e.py"] {
+        assert_eq!(matches(root.path(), "in/*/*.link").unwrap(), ["x/inside.link"]);
+        for target in ["../..", "../results/e.py"] {
             let link = root.path().join("in/x/outside.link");
             symlink(target, &link).unwrap();
-            assert!(matches!(matches(root.path(), "in/x/*.link"), Err(GlobError::Link(_))));
+            assert!(matches!(matches(root.path(), "in/*/*.link"), Err(GlobError::Link(_))));
             fs::remove_file(link).unwrap();
         }
     }

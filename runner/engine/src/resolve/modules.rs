@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+#[cfg(feature = "compiler")]
+use runner_executor::{CompileError, ModuleSource};
 use runner_executor::{ModuleInfo, Modules};
 use runner_images::{ImageError, ImageStore};
 use runner_manifest::Digest;
@@ -91,7 +93,7 @@ impl Sources {
         if let Some(info) = self.known().infos.get(&digest) {
             return Ok(info.clone());
         }
-        let info = inspect(module)?;
+        let info = self.inspect_anew(&digest, module)?;
         self.known().infos.insert(digest, info.clone());
         Ok(info)
     }
@@ -123,12 +125,14 @@ impl Sources {
 }
 
 #[cfg(feature = "compiler")]
-fn inspect(module: &[u8]) -> Result<ModuleInfo, Error> {
-    runner_executor::inspect(module).map_err(|error| Error::Module(error.to_string()))
-}
-
-#[cfg(feature = "compiler")]
 impl Sources {
+    fn inspect_anew(&self, digest: &Digest, module: &[u8]) -> Result<ModuleInfo, Error> {
+        self.code.inspect(digest, module).map_err(|error| match error {
+            CompileError::Host(_) => Error::Host(error.to_string()),
+            _ => Error::Module(error.to_string()),
+        })
+    }
+
     /// Blocks.
     pub fn add(&self, name: &str, module: Bytes) -> Result<Digest, Error> {
         let (digest, info) = self.take(module, true)?;
@@ -142,8 +146,6 @@ impl Sources {
     }
 
     pub async fn compile(&self, digest: &Digest, memory_bytes_max: u64) -> Result<(), Unready> {
-        use runner_executor::{CompileError, ModuleSource};
-
         let in_memory = self.known().bytes.get(digest).cloned().map(ModuleSource::Bytes);
         let stored = self.store.as_ref().map(|store| store.blob_path(digest));
         let source = in_memory.or(stored.filter(|file| file.exists()).map(ModuleSource::File));
@@ -163,12 +165,11 @@ impl Sources {
 const NO_COMPILER: &str = "this build has no compiler, and runs only trusted artifacts";
 
 #[cfg(not(feature = "compiler"))]
-fn inspect(_: &[u8]) -> Result<ModuleInfo, Error> {
-    Err(Error::Module(NO_COMPILER.into()))
-}
-
-#[cfg(not(feature = "compiler"))]
 impl Sources {
+    fn inspect_anew(&self, _: &Digest, _: &[u8]) -> Result<ModuleInfo, Error> {
+        Err(Error::Module(NO_COMPILER.into()))
+    }
+
     pub async fn load(&self, digest: &Digest) -> bool {
         self.code.is_compiled(digest)
     }
