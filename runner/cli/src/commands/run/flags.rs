@@ -1,0 +1,225 @@
+//! A Job made from flags, and the way back from its fields to those flags.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use clap::{ValueEnum, ValueHint};
+use runner_manifest::{
+    CompletionMode, Container, EnvVar, HostPathVolume, Job, ObjectMeta, PodSpec, Problem, Quantity,
+    RestartPolicy, Volume, VolumeMount, keys,
+};
+
+use crate::commands::values::{count, parse_duration, parse_host_and_guest, parse_variable};
+use crate::daemon::parse_quantity;
+
+const INPUT: &str = "$(JOB_INPUT)";
+
+#[derive(clap::Args)]
+#[group(id = "job-flags")]
+pub struct JobFlags {
+    /// The module: a .wasm or .wat file, a name in the image store, or an OCI reference
+    #[arg(long, required_unless_present = "from", value_hint = ValueHint::FilePath)]
+    image: Option<String>,
+    /// Take the arguments as the whole argv, and not as what follows the program's name
+    #[arg(long, requires = "arguments")]
+    command: bool,
+    /// Set a variable; may be repeated
+    #[arg(long, short, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    env: Vec<(String, String)>,
+    /// Show a folder or file to the pods, with `:ro` read-only; may be repeated
+    #[arg(long, value_name = "HOST:GUEST[:ro]", value_parser = parse_mount)]
+    mount: Vec<Mount>,
+    /// How many pods run at once, and without --completions how many in all
+    #[arg(long, value_name = "N", value_parser = count(), help_heading = "Pods")]
+    replicas: Option<u32>,
+    /// How many pods must succeed; each finds its number in JOB_COMPLETION_INDEX
+    #[arg(long, value_name = "N", value_parser = count(), conflicts_with = "each", help_heading = "Pods")]
+    completions: Option<u32>,
+    /// After a failure, start a new pod (Never) or restart the same one (OnFailure)
+    #[arg(
+        long,
+        value_name = "POLICY",
+        ignore_case = true,
+        default_value = "Never",
+        help_heading = "Pods"
+    )]
+    restart: Restart,
+    /// How many failures are tried again [default: 0, or 6 with --restart=OnFailure]
+    #[arg(long, value_name = "N", value_parser = count(), help_heading = "Pods")]
+    retries: Option<u32>,
+    /// One pod for each file that matches, which stands for {} in the arguments; quote the glob
+    #[arg(long, value_name = "GLOB", help_heading = "One pod for each file")]
+    each: Option<String>,
+    /// Give each pod its file as stdin
+    #[arg(long, requires = "each", help_heading = "One pod for each file")]
+    stdin: bool,
+    /// Move what a successful pod leaves in /out to this folder
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "One pod for each file")]
+    output: Option<String>,
+    /// The CPU that a pod holds and is throttled to, such as 500m [default: holds 250m, unthrottled]
+    #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
+    cpu: Option<Quantity>,
+    /// Memory [default: 256Mi]
+    #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
+    memory: Option<Quantity>,
+    /// Fuel, about one for each instruction, or `unlimited` [default: 10T]
+    #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
+    fuel: Option<Quantity>,
+    /// Logs and files written [default: 1Gi]
+    #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
+    storage: Option<Quantity>,
+    /// Time, in whole seconds, such as 30s or 5m [default: none]
+    #[arg(long, value_parser = parse_deadline, help_heading = "Limits for each pod")]
+    timeout: Option<u64>,
+    /// The module's arguments. $(NAME) stands for a variable of the pod
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[value(rename_all = "PascalCase")]
+enum Restart {
+    Never,
+    OnFailure,
+}
+
+#[derive(Clone)]
+struct Mount {
+    host: String,
+    guest: String,
+    is_read_only: bool,
+}
+
+impl JobFlags {
+    pub fn job(&self, name: &str) -> Job {
+        let mut job = Job { metadata: ObjectMeta::named(name), ..Job::default() };
+        let stdin = self.stdin.then(|| INPUT.to_owned());
+        for (key, value) in
+            [(keys::EACH, &self.each), (keys::STDIN, &stdin), (keys::OUTPUT, &self.output)]
+        {
+            job.metadata.annotations.extend(value.clone().map(|value| (key.to_owned(), value)));
+        }
+        let spec = &mut job.spec;
+        spec.parallelism = self.replicas;
+        spec.completions = self.completions.or(self.replicas).filter(|_| self.each.is_none());
+        spec.completion_mode = (spec.completions > Some(1)).then_some(CompletionMode::Indexed);
+        spec.backoff_limit = self.retries.or((self.restart == Restart::Never).then_some(0));
+        spec.template.spec = PodSpec {
+            restart_policy: Some(match self.restart {
+                Restart::Never => RestartPolicy::Never,
+                Restart::OnFailure => RestartPolicy::OnFailure,
+            }),
+            active_deadline_seconds: self.timeout,
+            volumes: self.mount.iter().enumerate().map(Mount::volume).collect(),
+            containers: vec![self.container()],
+            ..PodSpec::default()
+        };
+        job
+    }
+
+    fn container(&self) -> Container {
+        let with_input = |word: &String| {
+            if self.each.is_some() { word.replace("{}", INPUT) } else { word.clone() }
+        };
+        let words = self.arguments.iter().map(with_input).collect();
+        let (command, args) = if self.command { (words, Vec::new()) } else { (Vec::new(), words) };
+        let mut container = Container {
+            name: "main".to_owned(),
+            image: self.image.clone().unwrap_or_default(),
+            command,
+            args,
+            env: self.env.iter().map(|(name, value)| EnvVar::new(name, value)).collect(),
+            volume_mounts: self.mount.iter().enumerate().map(Mount::volume_mount).collect(),
+            ..Container::default()
+        };
+        let limits = [
+            (keys::CPU, self.cpu),
+            (keys::MEMORY, self.memory),
+            (keys::FUEL, self.fuel),
+            (keys::EPHEMERAL_STORAGE, self.storage),
+        ];
+        container.resources.limits =
+            limits.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
+        container
+    }
+
+    /// The paths that the user typed, and so has granted.
+    pub fn typed_paths(&self) -> Vec<PathBuf> {
+        let hosts =
+            self.mount.iter().map(|mount| &mount.host).chain(&self.output).map(PathBuf::from);
+        let module = match self.image.as_deref().map(str::parse) {
+            Some(Ok(runner_images::ImageName::Path(path))) => Some(path),
+            _ => None,
+        };
+        hosts.chain(module).chain(self.each.as_deref().map(fixed_part)).collect()
+    }
+
+    /// The problem as a line that names the flag, since the user has written no field.
+    pub fn explain(&self, problem: &Problem) -> String {
+        let path = problem.path.as_str();
+        let fields = [
+            ("metadata.name", "NAME"),
+            ("metadata.namespace", "--namespace"),
+            (keys::EACH, "--each"),
+            (keys::STDIN, "--stdin"),
+            (keys::OUTPUT, "--output"),
+            (keys::FUEL, "--fuel"),
+            (keys::EPHEMERAL_STORAGE, "--storage"),
+            (keys::CPU, "--cpu"),
+            (keys::MEMORY, "--memory"),
+            (".image", "--image"),
+            (".env", "--env"),
+            (".volume", "--mount"),
+            (".args", "ARG"),
+            (".command", "ARG"),
+            (".parallelism", "--replicas"),
+            (
+                ".completions",
+                if self.completions.is_some() { "--completions" } else { "--replicas" },
+            ),
+            (".backoffLimit", "--retries"),
+            (".activeDeadlineSeconds", "--timeout"),
+        ];
+        let flag = fields.into_iter().find(|(field, _)| path.contains(field));
+        Problem { path: flag.map_or("", |(_, flag)| flag).to_owned(), ..problem.clone() }
+            .to_string()
+    }
+}
+
+impl Mount {
+    fn volume((position, mount): (usize, &Self)) -> Volume {
+        let host_path = Some(HostPathVolume { path: mount.host.clone(), r#type: None });
+        Volume { name: format!("mount-{position}"), host_path, ..Volume::default() }
+    }
+
+    fn volume_mount((position, mount): (usize, &Self)) -> VolumeMount {
+        VolumeMount {
+            name: format!("mount-{position}"),
+            mount_path: mount.guest.clone(),
+            read_only: mount.is_read_only,
+            ..VolumeMount::default()
+        }
+    }
+}
+
+/// The folders of a glob before its first wildcard.
+fn fixed_part(glob: &str) -> PathBuf {
+    let is_fixed =
+        |part: &std::path::Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    Path::new(".").join(Path::new(glob).components().take_while(is_fixed).collect::<PathBuf>())
+}
+
+fn parse_mount(text: &str) -> anyhow::Result<Mount> {
+    let paths = text.strip_suffix(":ro").or(text.strip_suffix(":rw")).unwrap_or(text);
+    let (host, guest) = parse_host_and_guest(paths)?;
+    Ok(Mount { host, guest, is_read_only: text.ends_with(":ro") })
+}
+
+fn parse_deadline(text: &str) -> anyhow::Result<u64> {
+    let time = parse_duration(text)?;
+    ensure!(
+        time.as_secs() > 0 && time.subsec_nanos() == 0,
+        "deadlines are whole seconds; for less, limit --fuel"
+    );
+    Ok(time.as_secs())
+}

@@ -1,0 +1,109 @@
+//! How far the jobs are, and why they wait: as rows for a terminal, or as lines for a pipe.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use runner_engine::admission::WaitCause;
+use runner_engine::{Progress, Waiting};
+use runner_manifest::printable;
+
+use super::Followed;
+use super::screen::Row;
+use crate::terminal::units::{self, count};
+use crate::terminal::{bad, caution, faint};
+
+const JOB_ROWS_MAX: usize = 8;
+/// A shorter compile is not worth a line.
+const PREPARATION_SHOWN_AFTER: SignedDuration = SignedDuration::from_secs(1);
+
+pub fn rows(jobs: &[Followed], elapsed: Duration) -> Vec<Row> {
+    let unfinished = || jobs.iter().filter(|job| job.end.is_none());
+    let running = unfinished().filter(|job| job.progress.active > 0);
+    let idle = unfinished().filter(|job| job.progress.active == 0);
+    let mut shown: Vec<_> = running.chain(idle).take(JOB_ROWS_MAX).collect();
+    shown.sort_by_key(|job| job.run);
+    let mut rows: Vec<_> = shown.into_iter().map(row).collect();
+    if jobs.len() > 1 {
+        let done = Some(((jobs.len() - unfinished().count()) as u64, jobs.len() as u64));
+        rows.push(Row { name: "all jobs".to_owned(), done, text: job_counts(jobs) });
+    }
+    if let Some(last) = rows.last_mut() {
+        last.text += &format!("  {}", faint(units::seconds(elapsed)));
+    }
+    rows
+}
+
+fn row(job: &Followed) -> Row {
+    let Progress { succeeded, failed_indexes, completions, .. } = job.progress;
+    let done = u64::from(succeeded) + u64::from(failed_indexes);
+    let done = completions.filter(|&total| total > 1).map(|total| (done, total.into()));
+    Row { name: job.target.to_string(), done, text: state(job) }
+}
+
+pub fn line(jobs: &[Followed]) -> String {
+    match jobs {
+        [job] => format!("{}: {}", job.target, state(job)),
+        _ => job_counts(jobs),
+    }
+}
+
+/// A line about the job's wait, unless the last one said the same.
+pub fn new_wait(job: &mut Followed) -> Option<String> {
+    let waiting = job.waiting.as_deref().filter(|_| job.end.is_none())?;
+    let is_news = match waiting.cause {
+        // The failure has said so.
+        WaitCause::Backoff => false,
+        WaitCause::Preparation => {
+            Timestamp::now().duration_since(waiting.since) > PREPARATION_SHOWN_AFTER
+        }
+        _ => true,
+    };
+    (is_news && job.wait_shown.replace(waiting.cause) != Some(waiting.cause))
+        .then(|| format!("{}: {}", job.target, wait(waiting)))
+}
+
+fn wait(waiting: &Waiting) -> String {
+    let reason = printable(&waiting.reason);
+    match (waiting.cause, waiting.until) {
+        (WaitCause::Preparation, _) => reason.into_owned(),
+        (WaitCause::Backoff, Some(until)) => {
+            let left = until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+            format!("next try in {}", units::seconds(left))
+        }
+        _ => format!("waiting, {}: {reason}", caution(waiting.verdict)),
+    }
+}
+
+fn state(job: &Followed) -> String {
+    let Progress { active, succeeded, failed, completions, suspended, .. } = job.progress;
+    let mut parts = Vec::new();
+    match completions {
+        Some(total @ 2..) => parts.push(format!("{}/{} done", count(succeeded), count(total))),
+        None if succeeded > 0 => parts.push(format!("{} done", count(succeeded))),
+        _ => {}
+    }
+    if failed > 0 {
+        parts.push(bad(format!("{} failed", count(failed))).to_string());
+    }
+    parts.push(match &job.waiting {
+        _ if suspended => "suspended".to_owned(),
+        Some(waiting) if active == 0 => wait(waiting),
+        _ if active == 0 => "waiting".to_owned(),
+        _ if completions == Some(1) => "running".to_owned(),
+        _ => format!("{} running", count(active)),
+    });
+    parts.join(", ")
+}
+
+fn job_counts(jobs: &[Followed]) -> String {
+    let tally = |test: fn(&Followed) -> bool| jobs.iter().filter(|job| test(job)).count() as u64;
+    let (complete, ended) = (tally(Followed::is_complete), tally(|job| job.end.is_some()));
+    let mut text = format!("{}/{} complete", count(complete), units::counted(jobs.len(), "job"));
+    if ended > complete {
+        text += &format!(", {}", bad(format!("{} failed", count(ended - complete))));
+    }
+    text + &format!(
+        ", {} running",
+        count(tally(|job| job.end.is_none() && job.progress.active > 0))
+    )
+}
