@@ -1,1 +1,12 @@
 //! End-to-end tests through the `runner` binary, one module for each topic.
+
+mod arguments;
+mod conformance;
+mod console;
+mod daemon;
+mod managing;
+mod manual;
+mod running;
+mod scheduling;
+mod terminal;
+mod wording;
