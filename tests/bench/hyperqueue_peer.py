@@ -1,0 +1,23 @@
+"""Runs PROGRAM as COUNT HyperQueue tasks, and prints the seconds taken: `PROGRAM COUNT`."""
+
+import sys
+import time
+from pathlib import Path
+
+from hyperqueue import Job  # type: ignore[import-not-found]
+from hyperqueue.cluster import LocalCluster, WorkerConfig  # type: ignore[import-not-found]
+
+
+def main(program: str, count: int) -> None:
+    with LocalCluster(Path("hyperqueue").absolute(), WorkerConfig()) as cluster:
+        client = cluster.client()
+        job = Job()
+        for _ in range(count):
+            job.program([program], stdout=None, stderr=None)
+        started = time.perf_counter()
+        # This raises if a task fails.
+        client.wait_for_jobs([client.submit(job)])
+        print(time.perf_counter() - started)
+
+
+main(sys.argv[1], int(sys.argv[2]))
