@@ -3,7 +3,8 @@
 set positional-arguments
 set shell := ["bash", "-euo", "pipefail", "-c"]
 
-runner := if env("RUNNER", "") == "" { "cargo run --quiet --release --" } else { quote(env("RUNNER")) }
+release := env("CARGO_TARGET_DIR", "target") / "release"
+runner := quote(absolute_path(env("RUNNER", release / "runner")))
 
 export PYTHONDONTWRITEBYTECODE := "1"
 
@@ -46,21 +47,20 @@ guests *names:
     guest-examples/build.sh "$@"
 
 # Build the `perl` image and add it to the store. Needs npm
-perl:
+perl: _runner
     module=$(images/perl/build.sh); {{ runner }} image add perl "$module"
 
 # Build the `python` image and add it to the store. Needs python3
-python:
+python: _runner
     module=$(images/python/build.sh); {{ runner }} image add python "$module"
 
 # Fetch cpython, quickjs, esbuild, resvg or flite and add it to the store. Needs pip and npm
-image name:
+image name: _runner
     module=$(images/fetch.sh "$1"); {{ runner }} image add "$1" "$module"
 
 # Run real programs, the Perl and Python images, the grader and the converter. Needs python3 and npm
-test-real filter="":
-    [[ -n ${RUNNER:-} ]] || cargo build --release
-    RUNNER=$(realpath "${RUNNER:-${CARGO_TARGET_DIR:-target}/release/runner}") python3 -m unittest discover --verbose --start-directory tests/real -k "*$1*"
+test-real filter="": _runner
+    RUNNER={{ runner }} python3 -m unittest discover --verbose --start-directory tests/real -k "*$1*"
 
 # The quick part of test-real
 test-quickjs: (test-real "QuickJS")
@@ -77,11 +77,19 @@ test-kubectl:
 test-console:
     cargo test --workspace --test console
 
+# Fill the disk under a running job. Needs unshare
+test-full-disk: _runner
+    tests/full-disk.sh {{ runner }}
+
+# Check that nothing is acknowledged before it is flushed. Needs strace
+test-flush-order: _runner
+    tests/flush-order.sh {{ runner }}
+
 # Time the runner beside its peers: every case, or those whose names contain a filter
 bench *filters:
     tests/bench/peers.sh
     cargo build --release --package wasm-job-runner --package runner-bench
-    PATH="$PATH:$PWD/target/peers/bin" "${CARGO_TARGET_DIR:-target}/release/runner-bench" "$@"
+    PATH="$PATH:$PWD/target/peers/bin" {{ quote(release / "runner-bench") }} "$@"
 
 # Time one admission decision among 1, 100 and 10,000 waiting jobs
 bench-admission:
@@ -90,3 +98,6 @@ bench-admission:
 # Simulate the controller with more seeds than the tests do
 simulate seeds="10000":
     SEEDS=$1 cargo test --release --package runner-control simulation
+
+_runner:
+    @[[ -n ${RUNNER:-} ]] || cargo build --release
