@@ -46,6 +46,9 @@ async fn change(
     let handle = server.runner().job(&target.namespace, &target.name)?;
     let mut job = handle.run()?.to_job();
     let scale = edit(scale_of(&job))?;
+    if !scale["spec"].is_object() {
+        return Err(Status::bad_request("a Scale needs a `spec`"));
+    }
     let version = scale["metadata"]["resourceVersion"].as_str().unwrap_or_default();
     if !version.is_empty() && version != scale_of(&job)["metadata"]["resourceVersion"] {
         return Err(Status::new(

@@ -172,7 +172,7 @@ impl Watcher {
         for change in changes {
             match &change.subject {
                 Subject::Job(run) if change.kind == ChangeKind::Deleted => {
-                    drop(deleted.insert(run.id()))
+                    deleted.insert(run.id());
                 }
                 Subject::Job(run) if self.selector.may_match_pods_of(run) => changed.push(run.id()),
                 _ => {}
