@@ -24,6 +24,7 @@ pub struct JobState {
     /// The unfinished indexes that have failed before, with a limit per index.
     pub(super) retries: BTreeMap<u32, IndexRetry>,
     /// How often each index, or with `None` the job, was running when its worker died.
+    #[serde(with = "as_pairs")]
     pub(super) strikes: BTreeMap<Option<u32>, u32>,
     pub(super) handovers: Vec<Handover>,
     pub(super) start_time: Option<Timestamp>,
@@ -34,6 +35,23 @@ pub struct JobState {
     pub(super) ending: Option<Ending>,
     /// The dependencies that have not completed, with their names once known.
     pub(super) awaited: BTreeMap<JobId, String>,
+}
+
+/// A map as a list of pairs, since JSON has no `None` among its keys.
+mod as_pairs {
+    use std::collections::BTreeMap;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    type Strikes = BTreeMap<Option<u32>, u32>;
+
+    pub fn serialize<S: Serializer>(map: &Strikes, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Strikes, D::Error> {
+        Vec::deserialize(deserializer).map(Strikes::from_iter)
+    }
 }
 
 impl JobState {

@@ -130,6 +130,8 @@ impl World {
         }
         for job in self.controller.take_changed() {
             let state = self.controller.state(job).unwrap();
+            let through_json = serde_json::to_vec(&state).unwrap();
+            assert_eq!(serde_json::from_slice::<JobState>(&through_json).unwrap(), state);
             self.saved.insert(job, postcard::to_stdvec(&state).unwrap());
         }
         self.actions.extend(actions.iter().cloned());
