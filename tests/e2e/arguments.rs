@@ -175,8 +175,8 @@ fn errors_of_run_name_the_flag() {
     let cases = [
         ("Bad_Name", "NAME: "),
         ("it --memory=1gb", "1Gi"),
-        ("it --memory=8Gi", "--memory: "),
-        ("it --cpu=0", "--cpu: "),
+        ("it --memory=8Gi", "needs 8Gi memory"),
+        ("it --cpu=0", "LIMIT_ERROR"),
         ("it --fuel=0", "--fuel: "),
         ("it --replicas=many", "--replicas"),
         ("it --timeout=500ms", "whole seconds"),

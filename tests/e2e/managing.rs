@@ -157,10 +157,15 @@ fn logs_choose_by_index_pod_container_and_start() {
     home.cli("logs talk -c other").exits(2).says("other");
     home.cli("logs nobody").exits(2).says("no job or pod");
 
+    // Each start prints one more `x`, and fails until there is a file to remove.
     let twice = job("twice")
-        .script("append /log/it x ; cat /log/it ; cat /log/never")
+        .script("append /log/it x ; cat /log/it ; rm /log/ready")
         .host_path("log", "/log");
-    home.apply(twice.pod("restartPolicy", "OnFailure").spec("backoffLimit", 2)).exits(1);
+    let apply =
+        home.spawn_apply(twice.pod("restartPolicy", "OnFailure").spec("backoffLimit", 1000));
+    apply.wait_for_stderr("restarting");
+    home.write("log/ready", "");
+    apply.finish().success();
     let starts =
         |flag| home.cli(&format!("logs job/twice {flag}")).success().stdout().matches('x').count();
     assert_eq!(starts("--previous") + 1, starts(""));

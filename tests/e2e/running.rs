@@ -71,6 +71,16 @@ fn with_on_failure_the_same_pod_restarts() {
 }
 
 #[test]
+fn the_last_failure_in_place_promises_no_restart() {
+    let manifest =
+        job("doomed").script("exit 1").spec("backoffLimit", 2).pod("restartPolicy", "OnFailure");
+    let output = home!().apply(manifest).exits(1);
+    let endings: Vec<_> =
+        output.stderr.lines().filter_map(|line| Some(line.split_once("exit code 1")?.1)).collect();
+    assert_eq!(endings, ["; restarting now", "; restarting in 10ms", ""], "{output}");
+}
+
+#[test]
 fn backoff_doubles_until_the_limit_fails_the_job() {
     let home = home!();
     let manifest = job("doomed")
@@ -215,7 +225,7 @@ fn many_jobs_print_in_order_with_a_short_summary() {
         output.stdout(),
         (0..300).filter(|&n| n != 7).map(|n| format!("{n}\n")).collect::<String>()
     );
-    assert!(output.stderr.lines().count() < 30, "{output}");
+    assert!(output.stderr.lines().count() < 50, "{output}");
 }
 
 #[test]

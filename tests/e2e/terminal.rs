@@ -72,16 +72,13 @@ fn assert_harmless(screen: &str) {
 #[test]
 fn a_guests_control_characters_are_escaped_on_a_terminal_and_kept_in_a_pipe() {
     let home = home!();
-    let manifest = home.manifest([job("loud").args(["echo", ATTACK, "é🦀", ";", "err", ATTACK])]);
-    for args in [["apply", &manifest], ["logs", "job/loud"], ["describe", "job/loud"]] {
-        let screen = OnTerminal::spawn(&home, &args).finish(0);
+    let run = ["run", "loud", "--image=tool.wasm", "--", "echo", ATTACK, "é🦀", ";", "err", ATTACK];
+    for args in [&run[..], &["logs", "job/loud"], &["describe", "job/loud"]] {
+        let screen = OnTerminal::spawn(&home, args).finish(0);
         assert_harmless(&screen);
         assert!(screen.contains("é🦀"), "{screen:?}");
     }
-    assert_eq!(
-        home.cli(&format!("apply {manifest}")).success().stdout(),
-        format!("{ATTACK} é🦀\n")
-    );
+    assert_eq!(home.run(&run).success().stdout(), format!("{ATTACK} é🦀\n"));
 }
 
 #[test]

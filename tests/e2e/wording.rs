@@ -4,7 +4,7 @@ use runner_test_support::*;
 
 const FILTERS: [(&str, &str); 9] = [
     // A compile is mentioned only if it takes long.
-    (r"(?m)^job/\S+: (compiling|preparing|waiting, NOT_OK: compiling).*\n", ""),
+    (r"(?m)^job/\S+: compiling.*\n", ""),
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
     (r"\b(\d+m)?[\d.]+(ms|µs|s)\b", "[duration]"),
     (r"\b[\d.]+(k|M|G|Ki)\b|\b\d+\.\dMi\b", "[amount]"),

@@ -230,7 +230,9 @@ impl Home {
     /// The daemon's process id, if one runs.
     pub fn daemon_pid(&self) -> Option<u32> {
         let text = fs::read_to_string(self.state().join("daemon.pid")).ok()?;
-        text.trim().parse().ok().filter(|&pid| is_alive(pid))
+        // After a crash the file stays, and its number may come to be another process's.
+        let is_locked = File::open(self.state().join("daemon.lock")).ok()?.try_lock().is_err();
+        text.trim().parse().ok().filter(|&pid| is_locked && is_alive(pid))
     }
 
     /// Crashes the daemon with `kill -9`, and waits until it is gone.

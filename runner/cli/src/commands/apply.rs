@@ -35,7 +35,7 @@ A small manifest:
 /// A finished job runs again; an unfinished one is joined. Ctrl-C suspends the jobs that this
 /// command started, and applying again resumes them.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("format", |format| format.long("output").alias("format")))]
 pub struct Args {
     /// A manifest in YAML or JSON, a folder of them, or - for stdin
     #[arg(value_name = "FILE", required_unless_present = "filename", value_hint = ValueHint::AnyPath)]

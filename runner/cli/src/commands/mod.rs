@@ -24,7 +24,7 @@ Examples:
   runner apply job.yaml                          Run a Job and print its output
   runner run hi --image=hello.wasm --replicas=3  The same without a file
   runner get jobs                                See what is running
-  runner help run                                Learn more of one command
+  runner help run                                More about one command
 
 Exit codes:
   0 complete, 1 a job failed, 2 refused, 3 the runner failed, 130 interrupted

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use console::Term;
 use runner_engine::admission::{PoolUsage, QueueUsage, Resources};
 use runner_engine::{Admission, Waiting};
-use runner_manifest::{Kind, Quantity};
+use runner_manifest::Kind;
 use runner_server::client;
 
 use crate::daemon::Daemon;
@@ -15,7 +15,7 @@ use crate::target::Target;
 use crate::terminal::{Sink, Table, units};
 
 /// The lines of a terminal that the page leaves free, beside those for the queues.
-const SPARE_LINES: usize = 7;
+const SPARE_LINES: usize = 9;
 
 /// Show how full the pool and its queues are, and why each waiting job waits
 #[derive(clap::Args)]
@@ -72,10 +72,11 @@ fn write_tables(
     jobs_max: usize,
 ) -> io::Result<()> {
     let PoolUsage { capacity, used, free, pods } = usage.pool;
-    let (cpu, memory) = (capacity.cpu(), size(capacity));
-    let (cpu_used, memory_used, pods) = (used.cpu(), size(used), units::counted(pods, "pod"));
-    write!(out, "Pool: {cpu} CPU, {memory} memory. {pods} hold {cpu_used} and {memory_used}")?;
-    writeln!(out, "; {} and {} are free.\n", free.cpu(), size(free))?;
+    writeln!(
+        out,
+        "Pool: {capacity}\nUsed: {used}, by {}\nFree: {free}\n",
+        units::counted(pods, "pod")
+    )?;
     let header = [
         "QUEUE",
         "CPU USED",
@@ -99,24 +100,14 @@ fn write_tables(
     }
 }
 
-/// Memory exactly if that is short, as with the sizes that people choose.
-fn size(resources: Resources) -> String {
-    let is_round = resources.memory_bytes.is_multiple_of(1 << 20);
-    if is_round {
-        Quantity::from_bytes(resources.memory_bytes).to_string()
-    } else {
-        units::bytes(resources.memory_bytes)
-    }
-}
-
 fn queue_row(queue: &QueueUsage) -> [String; 8] {
-    let both = |resources: Resources| format!("{}, {}", resources.cpu(), size(resources));
+    let both = |resources: Resources| format!("{}, {}", resources.cpu(), resources.memory());
     [
         queue.name.clone(),
         queue.used.cpu().to_string(),
         queue.free.cpu().to_string(),
-        size(queue.used),
-        size(queue.free),
+        queue.used.memory().to_string(),
+        queue.free.memory().to_string(),
         if queue.guaranteed.is_zero() { "-".to_owned() } else { both(queue.guaranteed) },
         both(queue.max),
         queue

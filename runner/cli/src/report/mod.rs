@@ -24,7 +24,7 @@ use crate::terminal::{caution, faint};
 /// Failures past this many are only counted.
 const FAILURES_SHOWN_MAX: usize = 100;
 /// In a pipe, at most this many lines say why jobs wait.
-const WAITS_SHOWN_MAX: usize = 100;
+const WAITS_SHOWN_MAX: usize = 20;
 /// In a pipe, the time between two lines of progress.
 const PLAIN_PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 
@@ -44,6 +44,8 @@ pub struct Followed {
     pub end: Option<End>,
     progress: Progress,
     waiting: Option<Box<Waiting>>,
+    /// What is being compiled for it, in words.
+    compiling: Option<String>,
     /// The wait that was last written as a line.
     wait_shown: Option<WaitCause>,
 }
@@ -61,6 +63,7 @@ impl Followed {
             end: None,
             progress: Progress::default(),
             waiting: None,
+            compiling: None,
             wait_shown: None,
         }
     }
@@ -139,13 +142,18 @@ impl Reporter {
 
     fn update(&mut self, update: Update) -> io::Result<()> {
         let Some(&position) = self.positions.get(&update.run) else { return Ok(()) };
-        for event in update.events {
+        let mut events = update.events.into_iter().peekable();
+        while let Some(event) = events.next() {
             let job = &mut self.jobs[position];
             match event {
                 JobEvent::Output(output) => self.screen.guest(&output)?,
                 JobEvent::Progress(progress) => self.progress(position, progress)?,
                 JobEvent::Waiting(waiting) => job.waiting = waiting,
+                JobEvent::Failure(failure) if failure::is_overtaken(&failure, events.peek()) => {}
                 JobEvent::Failure(failure) => self.failure(&failure)?,
+                JobEvent::Notice(notice) if notice.reason == "Compiling" => {
+                    job.compiling = Some(notice.message)
+                }
                 // The others repeat a verdict, the progress or the summary.
                 JobEvent::Notice(notice) if notice.reason == "LogsTooLarge" => {
                     let line = format!(
@@ -196,7 +204,8 @@ impl Reporter {
         if self.screen.is_live() {
             return self.screen.draw(progress::rows(&self.jobs, self.started.elapsed()));
         }
-        let waits = self.jobs.iter_mut().filter_map(progress::new_wait);
+        let is_crowd = self.jobs.len() > summary::JOBS_LISTED_MAX;
+        let waits = self.jobs.iter_mut().filter_map(|job| progress::new_wait(job, is_crowd));
         for line in waits.take(WAITS_SHOWN_MAX - self.waits_shown) {
             self.screen.line(line)?;
             self.waits_shown += 1;

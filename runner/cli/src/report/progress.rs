@@ -13,8 +13,8 @@ use crate::terminal::units::{self, count};
 use crate::terminal::{bad, caution, faint};
 
 const JOB_ROWS_MAX: usize = 8;
-/// A shorter compile is not worth a line.
-const PREPARATION_SHOWN_AFTER: SignedDuration = SignedDuration::from_secs(1);
+/// A shorter wait is not worth a line if it is for a compile, or one job's among many.
+const LONG_WAIT: SignedDuration = SignedDuration::from_secs(1);
 
 pub fn rows(jobs: &[Followed], elapsed: Duration) -> Vec<Row> {
     let unfinished = || jobs.iter().filter(|job| job.end.is_none());
@@ -48,24 +48,25 @@ pub fn line(jobs: &[Followed]) -> String {
 }
 
 /// A line about the job's wait, unless the last one said the same.
-pub fn new_wait(job: &mut Followed) -> Option<String> {
+pub fn new_wait(job: &mut Followed, is_crowd: bool) -> Option<String> {
     let waiting = job.waiting.as_deref().filter(|_| job.end.is_none())?;
+    let is_long = Timestamp::now().duration_since(waiting.since) > LONG_WAIT;
     let is_news = match waiting.cause {
         // The failure has said so.
         WaitCause::Backoff => false,
-        WaitCause::Preparation => {
-            Timestamp::now().duration_since(waiting.since) > PREPARATION_SHOWN_AFTER
-        }
-        _ => true,
+        WaitCause::Preparation => is_long && job.compiling.is_some(),
+        _ => is_long || !is_crowd,
     };
     (is_news && job.wait_shown.replace(waiting.cause) != Some(waiting.cause))
-        .then(|| format!("{}: {}", job.target, wait(waiting)))
+        .then(|| format!("{}: {}", job.target, wait(job, waiting)))
 }
 
-fn wait(waiting: &Waiting) -> String {
+fn wait(job: &Followed, waiting: &Waiting) -> String {
     let reason = printable(&waiting.reason);
     match (waiting.cause, waiting.until) {
-        (WaitCause::Preparation, _) => reason.into_owned(),
+        (WaitCause::Preparation, _) => {
+            job.compiling.as_deref().map_or(reason, printable).into_owned()
+        }
         (WaitCause::Backoff, Some(until)) => {
             let left = until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
             format!("next try in {}", units::seconds(left))
@@ -87,7 +88,7 @@ fn state(job: &Followed) -> String {
     }
     parts.push(match &job.waiting {
         _ if suspended => "suspended".to_owned(),
-        Some(waiting) if active == 0 => wait(waiting),
+        Some(waiting) if active == 0 => wait(job, waiting),
         _ if active == 0 => "waiting".to_owned(),
         _ if completions == Some(1) => "running".to_owned(),
         _ => format!("{} running", count(active)),

@@ -1,8 +1,8 @@
 //! A Job made from flags, and the way back from its fields to those flags.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{ValueEnum, ValueHint};
 use runner_manifest::{
     CompletionMode, Container, EnvVar, HostPathVolume, Job, ObjectMeta, PodSpec, Problem, Quantity,
@@ -180,9 +180,11 @@ impl JobFlags {
             (".backoffLimit", "--retries"),
             (".activeDeadlineSeconds", "--timeout"),
         ];
-        let flag = fields.into_iter().find(|(field, _)| path.contains(field));
-        Problem { path: flag.map_or("", |(_, flag)| flag).to_owned(), ..problem.clone() }
-            .to_string()
+        let Some((_, flag)) = fields.into_iter().find(|(field, _)| path.contains(field)) else {
+            return Problem { path: String::new(), ..problem.clone() }.to_string();
+        };
+        let message = problem.message.replace(path, flag);
+        Problem { path: flag.to_owned(), message, hint: problem.hint.clone() }.to_string()
     }
 }
 
@@ -204,14 +206,18 @@ impl Mount {
 
 /// The folders of a glob before its first wildcard.
 fn fixed_part(glob: &str) -> PathBuf {
-    let is_fixed =
-        |part: &std::path::Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let is_fixed = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
     Path::new(".").join(Path::new(glob).components().take_while(is_fixed).collect::<PathBuf>())
 }
 
 fn parse_mount(text: &str) -> anyhow::Result<Mount> {
     let paths = text.strip_suffix(":ro").or(text.strip_suffix(":rw")).unwrap_or(text);
-    let (host, guest) = parse_host_and_guest(paths)?;
+    let (mut host, guest) = parse_host_and_guest(paths)?;
+    // Kubernetes allows no `..` in a hostPath.
+    if Path::new(&host).components().any(|part| part == Component::ParentDir) {
+        let resolved = std::fs::canonicalize(&host)?;
+        resolved.to_str().context("the path is not UTF-8")?.clone_into(&mut host);
+    }
     Ok(Mount { host, guest, is_read_only: text.ends_with(":ro") })
 }
 
