@@ -1,10 +1,10 @@
 //! Making, removing and renaming entries, and setting their times.
 
-use std::fs::FileTimes;
-
 use cap_fs_ext::{DirExt, SystemTimeSpec};
+use cap_std::time::SystemTime;
 use rustix::io::Errno;
 
+use super::file::without_waiting;
 use super::locate::{HostPath, Place};
 use super::{At, Filesystem, Kind, Node, Stat, Times, path};
 use crate::Access;
@@ -86,12 +86,19 @@ impl Filesystem {
     pub fn set_times_at(&mut self, at: At<'_>, follow: bool, times: Times) -> Outcome<()> {
         let path = self.resolve(at)?;
         let host = self.locate(&path)?.writable()?;
-        // cap-std's own way of following a link opens the file, which would wait on a FIFO.
-        let path =
-            if follow || host.pinned { host.folder.canonicalize(&host.path)? } else { host.path };
-        let spec = |time| SystemTimeSpec::Absolute(cap_std::time::SystemTime::from_std(time));
-        let (accessed, modified) = (times.accessed.map(spec), times.modified.map(spec));
-        Ok(host.folder.set_symlink_times(path, accessed, modified)?)
+        // cap-std's own ways to follow a link for this open the file, and would wait on a FIFO.
+        match host.stat(follow)?.kind {
+            Kind::File | Kind::Folder => {
+                let file = host.folder.open_with(&host.path, without_waiting().read(true))?;
+                Ok(file.into_std().set_times(times.into())?)
+            }
+            Kind::Link => {
+                let spec = |time| SystemTimeSpec::Absolute(SystemTime::from_std(time));
+                let (accessed, modified) = (times.accessed.map(spec), times.modified.map(spec));
+                Ok(host.folder.set_symlink_times(&host.path, accessed, modified)?)
+            }
+            Kind::Device | Kind::Other => Err(Errno::PERM.into()),
+        }
     }
 
     pub fn set_times(&mut self, node: &Node, times: Times) -> Outcome<()> {
@@ -101,10 +108,7 @@ impl Filesystem {
         };
         self.fuel_owed += price::SYSTEM_CALL;
         let host = file.host().filter(|host| host.access != Access::ReadOnly).ok_or(Errno::ROFS)?;
-        let new = FileTimes::new();
-        let new = times.accessed.map_or(new, |time| new.set_accessed(time));
-        let new = times.modified.map_or(new, |time| new.set_modified(time));
-        Ok(host.file.set_times(new)?)
+        Ok(host.file.set_times(times.into())?)
     }
 
     /// A name that the guest may make, remove or replace.

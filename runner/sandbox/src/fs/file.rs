@@ -118,6 +118,13 @@ impl Drop for HostFile {
     }
 }
 
+/// The way to open anything on the host: a FIFO may have taken its place since it was looked at.
+pub(super) fn without_waiting() -> cap_std::fs::OpenOptions {
+    let mut how = cap_std::fs::OpenOptions::new();
+    how.custom_flags((OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed());
+    how
+}
+
 impl Filesystem {
     pub fn open(&mut self, at: At<'_>, mut options: OpenOptions) -> Outcome<Node> {
         if options.folder && (options.create || options.truncate) {
@@ -182,12 +189,10 @@ impl Filesystem {
     ) -> Outcome<HostFile> {
         let write = options.write || options.truncate || create;
         let follow = options.follow || host.pinned;
-        let mut how = cap_std::fs::OpenOptions::new();
+        let mut how = without_waiting();
         how.read(options.read || !write).write(write);
         how.create(create).create_new(create && options.exclusive);
         how.follow(if follow { FollowSymlinks::Yes } else { FollowSymlinks::No });
-        // A FIFO may have taken the file's place since it was looked at.
-        how.custom_flags((OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed());
 
         let storage = self.storage.clone();
         let mut open_files = storage.lock();

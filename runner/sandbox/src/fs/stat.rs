@@ -1,5 +1,6 @@
 //! What a guest learns of a file.
 
+use std::fs::FileTimes;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, SystemTime};
 
@@ -81,4 +82,11 @@ pub(super) fn invented_inode(path: &str) -> u64 {
 pub(crate) struct Times {
     pub accessed: Option<SystemTime>,
     pub modified: Option<SystemTime>,
+}
+
+impl From<Times> for FileTimes {
+    fn from(times: Times) -> Self {
+        let new = times.accessed.map_or(Self::new(), |time| Self::new().set_accessed(time));
+        times.modified.map_or(new, |time| new.set_modified(time))
+    }
 }

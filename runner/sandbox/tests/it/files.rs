@@ -1,7 +1,7 @@
 //! What a guest can and cannot do to files.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::sync::Arc;
 
 use runner_manifest::Reason;
@@ -97,6 +97,8 @@ async fn links_work_in_scratch_but_lead_nowhere_else() {
             ("link /tmp/file /tmp/hard", "ok"),
             ("show /tmp/soft", "ok"),
             ("show /tmp/hard", "ok"),
+            ("touch /tmp/soft", "ok"),
+            ("touch /tmp", "ok"),
             ("symlink ../secret /tmp/out", "ok"),
             ("show /tmp/out", "EPERM"),
             ("put /tmp/out 0", "EPERM"),
@@ -107,6 +109,8 @@ async fn links_work_in_scratch_but_lead_nowhere_else() {
             ("show /tmp/loop", "ELOOP"),
         ];
         pod.expect(image, &steps).await;
+        let touched = fs::metadata(pod.host.root.path().join(TMP_VOLUME).join("file")).unwrap();
+        assert_eq!(touched.mtime(), 1);
     }
 }
 
