@@ -15,6 +15,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
 use runner_engine::{Error, JobHandle, LogOptions, Output, PodOrder, PodPlace, RunId, Stream};
+use runner_manifest::PodIdentity;
 use serde::{Deserialize, Serialize, Serializer};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -60,6 +61,11 @@ struct Update {
 #[derive(Serialize)]
 struct Piece {
     pod: String,
+    /// How many pods the stream took up before this one.
+    #[serde(skip)]
+    rank: u64,
+    /// The pod's index, in an Indexed job.
+    index: Option<u32>,
     stderr: bool,
     /// A piece may end within a character, so the browser does the decoding.
     #[serde(serialize_with = "base64")]
@@ -72,6 +78,7 @@ struct Tail {
     /// Least lately seen first.
     shown: VecDeque<String>,
     followed: SelectAll<BoxStream<'static, Piece>>,
+    next_rank: u64,
 }
 
 pub(super) async fn stream(
@@ -89,9 +96,15 @@ pub(super) async fn stream(
 
 impl Tail {
     fn new(job: JobHandle, only_pod: Option<String>) -> Result<Self, Error> {
-        let mut tail = Tail { job, only_pod, shown: VecDeque::new(), followed: SelectAll::new() };
+        let mut tail = Tail {
+            job,
+            only_pod,
+            shown: VecDeque::new(),
+            followed: SelectAll::new(),
+            next_rank: 0,
+        };
         if let Some(pod) = tail.only_pod.clone() {
-            tail.follow(pod)?;
+            tail.follow(pod, None)?;
         }
         Ok(tail)
     }
@@ -108,6 +121,7 @@ impl Tail {
                 update.push(piece);
             }
             if !update.pieces.is_empty() {
+                update.pieces.make_contiguous().sort_by_key(|piece| piece.rank);
                 return Ok(update);
             }
             sleep(PAUSE_MIN).await;
@@ -120,11 +134,11 @@ impl Tail {
     async fn follow_latest(&mut self, pods_ended: u64) -> Result<(), Error> {
         let from = PodPlace { slot: 0, ordinal: pods_ended.saturating_sub(ENDED_PODS_MAX.into()) };
         for pod in self.job.pods(PodOrder::Ending, from, FOLLOWED_PODS_MAX).await?.pods {
-            let name = pod.identity().name;
+            let PodIdentity { name, index, .. } = pod.identity();
             if let Some(place) = self.shown.iter().position(|shown| *shown == name) {
                 self.shown.remove(place);
             } else if self.followed.len() < FOLLOWED_PODS_MAX {
-                self.follow(name.clone())?;
+                self.follow(name.clone(), index)?;
             } else {
                 continue;
             }
@@ -134,7 +148,7 @@ impl Tail {
         Ok(())
     }
 
-    fn follow(&mut self, pod: String) -> Result<(), Error> {
+    fn follow(&mut self, pod: String, index: Option<u32>) -> Result<(), Error> {
         let run = self.job.run()?;
         let alone = self.only_pod.is_some() || run.job().spec.completions() == Some(1);
         let logs = self.job.logs(&LogOptions {
@@ -154,8 +168,12 @@ impl Tail {
                 }
             }
         });
+        let rank = self.next_rank;
+        self.next_rank += 1;
         let pieces = outputs.map(move |Output { stream, bytes }| Piece {
             pod: pod.clone(),
+            rank,
+            index,
             stderr: stream == Stream::Stderr,
             bytes,
         });
@@ -194,7 +212,13 @@ mod tests {
     fn an_update_keeps_the_end_of_a_flood_and_counts_the_rest() {
         let mut update = Update::default();
         for (byte, len) in [(b'a', 10), (b'b', 3 * UPDATE_BYTES_MAX), (b'c', 4)] {
-            update.push(Piece { pod: "p".into(), stderr: false, bytes: vec![byte; len].into() });
+            update.push(Piece {
+                pod: "p".into(),
+                rank: 0,
+                index: None,
+                stderr: false,
+                bytes: vec![byte; len].into(),
+            });
         }
         let kept: Vec<_> = update.pieces.iter().map(|it| (it.bytes[0], it.bytes.len())).collect();
         assert_eq!(kept, [(b'b', UPDATE_BYTES_MAX - 4), (b'c', 4)]);

@@ -2,15 +2,14 @@
 
 import { listen } from "./connection.js";
 
-/** What the page holds at most. Past any of these, the oldest output goes. */
+/** What the page holds at most. Past either, the oldest output goes. */
 const CHARS_MAX = 200_000;
-const PIECES_MAX = 1000;
-const PODS_MAX = 200;
+const SPANS_MAX = 1000;
 
 /**
- * @typedef {{ pod: string, stderr: boolean, bytes: string }} Piece
+ * @typedef {{ pod: string, index: number | null, stderr: boolean, bytes: string }} Piece
  * @typedef {{ skippedBytes: number, pieces: Piece[] }} Update
- * @typedef {{ row: HTMLElement, text: HTMLElement, stdout: TextDecoder, stderr: TextDecoder }} PodLog
+ * @typedef {{ last?: HTMLElement, stdout: TextDecoder, stderr: TextDecoder }} PodLog
  */
 
 /**
@@ -31,7 +30,7 @@ class Log {
   /** @type {Map<string, PodLog>} */
   #pods = new Map();
   /** @type {{ pod: string, span: HTMLElement, chars: number }[]} Oldest first. */
-  #pieces = [];
+  #spans = [];
   #chars = 0;
   #box;
 
@@ -46,58 +45,67 @@ class Log {
     const box = this.#box;
     const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 24;
     if (skippedBytes > 0 && pieces[0]) {
-      this.#append(pieces[0].pod, `${skippedBytes.toLocaleString("en")} bytes left out`, "skipped");
+      this.#append(pieces[0], `${skippedBytes.toLocaleString("en")} bytes left out`, "skipped");
     }
-    for (const { pod, stderr, bytes } of pieces) {
-      const stream = stderr ? "stderr" : "stdout";
-      const raw = Uint8Array.from(atob(bytes), (char) => char.charCodeAt(0));
-      this.#append(pod, this.#podLog(pod)[stream].decode(raw, { stream: true }), stream);
+    for (const piece of pieces) {
+      const stream = piece.stderr ? "stderr" : "stdout";
+      const bytes = Uint8Array.from(atob(piece.bytes), (char) => char.charCodeAt(0));
+      this.#append(piece, this.#podLog(piece.pod)[stream].decode(bytes, { stream: true }), stream);
     }
     this.#trim();
     if (atEnd) box.scrollTop = box.scrollHeight;
   }
 
   /**
-   * @param {string} pod
+   * Pods take turns at the end of the log, but a line that was begun is finished where it is.
+   * @param {Piece} piece
    * @param {string} text
    * @param {string} className
    */
-  #append(pod, text, className) {
+  #append(piece, text, className) {
+    const log = this.#podLog(piece.pod);
+    const row = log.last?.closest("div");
+    const goesOn = row === this.#box.lastChild || !log.last?.textContent.endsWith("\n");
     const span = Object.assign(document.createElement("span"), { className, textContent: text });
-    this.#podLog(pod).text.append(span);
-    this.#pieces.push({ pod, span, chars: text.length });
+    if (log.last && goesOn) log.last.after(span);
+    else this.#box.append(this.#row(piece, span));
+    log.last = span;
+    this.#spans.push({ pod: piece.pod, span, chars: text.length });
     this.#chars += text.length;
+  }
+
+  /**
+   * @param {Piece} piece
+   * @param {HTMLElement} span
+   */
+  #row({ pod, index }, span) {
+    const [row, text] = [document.createElement("div"), document.createElement("pre")];
+    const link = this.#box.dataset.link;
+    if (link) {
+      const textContent = index ?? pod.split("-").pop();
+      row.append(Object.assign(document.createElement("a"), { href: link + pod, textContent, title: pod, tabIndex: -1 }));
+    }
+    text.append(span);
+    row.append(text);
+    return row;
   }
 
   /** @param {string} pod */
   #podLog(pod) {
-    let log = this.#pods.get(pod);
-    if (!log) {
-      const [row, text] = [document.createElement("div"), document.createElement("pre")];
-      const link = this.#box.dataset.link;
-      if (link) {
-        const label = { href: link + pod, textContent: pod, title: pod, tabIndex: -1 };
-        row.append(Object.assign(document.createElement("a"), label));
-      }
-      row.append(text);
-      this.#box.append(row);
-      log = { row, text, stdout: new TextDecoder(), stderr: new TextDecoder() };
-      this.#pods.set(pod, log);
-    }
+    const log = this.#pods.get(pod) ?? { stdout: new TextDecoder(), stderr: new TextDecoder() };
+    this.#pods.set(pod, log);
     return log;
   }
 
   #trim() {
-    while (this.#chars > CHARS_MAX || this.#pieces.length > PIECES_MAX || this.#pods.size > PODS_MAX) {
-      const oldest = this.#pieces.shift();
+    while (this.#chars > CHARS_MAX || this.#spans.length > SPANS_MAX) {
+      const oldest = this.#spans.shift();
       if (!oldest) return;
-      oldest.span.remove();
-      this.#chars -= oldest.chars;
-      const { row, text } = this.#podLog(oldest.pod);
-      if (!text.hasChildNodes()) {
-        row.remove();
-        this.#pods.delete(oldest.pod);
-      }
+      const { pod, span, chars } = oldest;
+      const isAlone = span.parentNode?.childNodes.length === 1;
+      (isAlone ? span.closest("div") : span)?.remove();
+      this.#chars -= chars;
+      if (this.#pods.get(pod)?.last === span) this.#pods.delete(pod);
     }
   }
 }

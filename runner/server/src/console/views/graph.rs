@@ -97,16 +97,20 @@ fn dependencies(runs: &[Arc<JobRun>]) -> Vec<(usize, usize)> {
 impl Group {
     fn new(runs: Vec<Arc<JobRun>>) -> Self {
         let pairs = dependencies(&runs);
-        let node = |(run, Cell { column, half_row })| Node {
-            job: Summary::new(run),
-            x: column * COLUMN_WIDTH,
-            y: half_row * HALF_ROW_HEIGHT,
-        };
         let cells = layout::place(runs.len(), &pairs);
+        let taken = cells.iter().copied().collect();
+        let edge = |&(from, to): &(usize, usize)| Edge {
+            path: path(&layout::route(cells[from], cells[to], &taken)),
+            state: State::of(&runs[from]),
+        };
+        let edges = pairs.iter().take(EDGES_PER_GROUP_MAX).map(edge).collect();
+        let node = |(run, cell)| {
+            let (x, y) = corner(cell);
+            Node { job: Summary::new(run), x, y }
+        };
         let nodes: Vec<_> = runs.into_iter().zip(cells).map(node).collect();
-        let edges = pairs.iter().take(EDGES_PER_GROUP_MAX);
         Group {
-            edges: edges.map(|&(from, to)| Edge::new(&nodes[from], &nodes[to])).collect(),
+            edges,
             width: nodes.iter().map(|node| node.x + NODE_WIDTH).max().unwrap_or(0),
             height: nodes.iter().map(|node| node.y + NODE_HEIGHT).max().unwrap_or(0),
             nodes,
@@ -114,24 +118,20 @@ impl Group {
     }
 }
 
-impl Edge {
-    /// It bends in the gap before its end, and one that passes columns runs between their rows.
-    fn new(from: &Node, to: &Node) -> Self {
-        let bend = (COLUMN_WIDTH - NODE_WIDTH) / 2;
-        let curve = |(x, y): (usize, usize), to_y| {
-            format!("C{0},{y} {0},{to_y} {1},{to_y}", x + bend, x + 2 * bend)
-        };
-        let (start, end_y) =
-            ((from.x + NODE_WIDTH, from.y + NODE_HEIGHT / 2), to.y + NODE_HEIGHT / 2);
-        let route = if to.x == from.x + COLUMN_WIDTH {
-            curve(start, end_y)
-        } else {
-            let gap = (to.x.saturating_sub(2 * bend), from.y + NODE_HEIGHT / 2 + HALF_ROW_HEIGHT);
-            format!("{}H{}{}", curve(start, gap.1), gap.0, curve(gap, end_y))
-        };
-        Edge {
-            path: format!("M{},{}{route}m-6,-4l6,4l-6,4", start.0, start.1),
-            state: from.job.state,
-        }
-    }
+fn corner(cell: Cell) -> (usize, usize) {
+    (cell.column * COLUMN_WIDTH, cell.half_row * HALF_ROW_HEIGHT)
+}
+
+/// An arrow from the first cell of `route` that bends before each of the others.
+fn path(route: &[Cell]) -> String {
+    let gap = COLUMN_WIDTH - NODE_WIDTH;
+    let left_side = |cell: &Cell| (corner(*cell).0, corner(*cell).1 + NODE_HEIGHT / 2);
+    let bend = |(from, to)| {
+        let ((_, from_y), (x, y)) = (left_side(from), left_side(to));
+        let (start, middle) = (x.saturating_sub(gap), x.saturating_sub(gap / 2));
+        format!("H{start}C{middle},{from_y} {middle},{y} {x},{y}")
+    };
+    let bends: String = route.iter().zip(&route[1..]).map(bend).collect();
+    let (x, y) = left_side(&route[0]);
+    format!("M{},{y}{bends}m-6,-4l6,4l-6,4", x + NODE_WIDTH)
 }

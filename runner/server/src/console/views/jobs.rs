@@ -52,8 +52,17 @@ impl View for Jobs {
             State::ALL.map(|state| (state, runs.iter().filter(|it| it.0 == state).count()));
 
         runs.retain(|(state, _)| self.state.is_none_or(|wanted| wanted == *state));
-        // Unfinished jobs often pass between running and waiting, and should not jump as they do.
-        runs.sort_by_cached_key(|(state, run)| (state.is_finished(), Reverse(run.id())));
+        // Jobs that have begun often pass between running and waiting, and should not jump as they do.
+        runs.sort_by_cached_key(|(state, run)| {
+            let stage = match state {
+                State::Running => 0,
+                State::Waiting if run.pods_ended() > 0 => 0,
+                State::Waiting => 1,
+                State::Suspended => 2,
+                State::Failed | State::Complete => 3,
+            };
+            (stage, Reverse(run.id()))
+        });
         let pages = runs.len().div_ceil(ROWS_PER_PAGE).max(1);
         let page = self.page.min(pages - 1);
         let rows = runs.into_iter().skip(page * ROWS_PER_PAGE).take(ROWS_PER_PAGE);

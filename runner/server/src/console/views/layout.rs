@@ -1,7 +1,9 @@
 //! Arranges a graph without cycles in columns, so that every edge points to the right.
 
+use std::collections::HashSet;
+
 /// A node's place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Cell {
     pub column: usize,
     /// In half rows, so that a short column can be centred beside a tall one.
@@ -67,6 +69,20 @@ pub(super) fn place(node_count: usize, edges: &[(usize, usize)]) -> Vec<Cell> {
     cells
 }
 
+/// The ends of an edge, and between them where it changes its height to pass the `taken` cells.
+/// The half rows beside a node are the gaps between it and its neighbours.
+pub(super) fn route(from: Cell, to: Cell, taken: &HashSet<Cell>) -> Vec<Cell> {
+    let (mut route, mut half_row) = (vec![from], from.half_row);
+    for column in from.column + 1..to.column {
+        if taken.contains(&Cell { column, half_row }) {
+            half_row = if half_row == from.half_row { half_row + 1 } else { from.half_row };
+            route.push(Cell { column, half_row });
+        }
+    }
+    route.push(to);
+    route
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,6 +99,14 @@ mod tests {
     #[test]
     fn edges_that_need_not_cross_do_not() {
         assert_eq!(places(4, &[(0, 3), (1, 2)]), [(0, 0), (0, 2), (1, 2), (1, 0)]);
+    }
+
+    #[test]
+    fn a_long_edge_passes_through_no_node() {
+        let cells = place(5, &[(0, 1), (1, 2), (1, 3), (2, 4), (3, 4), (0, 4)]);
+        let route = route(cells[0], cells[4], &cells.iter().copied().collect());
+        let route: Vec<_> = route.iter().map(|cell| (cell.column, cell.half_row)).collect();
+        assert_eq!(route, [(0, 1), (1, 2), (2, 1), (3, 1)]);
     }
 
     #[test]

@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use crate::console::format;
 
-/// Where a job stands, in the order in which lists show them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+/// Where a job stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum State {
     Running,
@@ -136,7 +136,7 @@ impl Summary {
     /// How long it has run, or took.
     pub fn elapsed(&self) -> Option<String> {
         let status = self.run.status();
-        let start = status.start_time?;
+        let start = status.start_time.filter(|_| status.active > 0 || self.run.pods_ended() > 0)?;
         let failed_at = self.failure().and_then(|failure| failure.last_transition_time);
         match status.completion_time.or(failed_at) {
             Some(end) => Some(format::duration(end.duration_since(start).unsigned_abs())),
