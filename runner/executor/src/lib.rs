@@ -35,8 +35,6 @@ pub use modules::Modules;
 pub use modules::{CompileError, ModuleSource};
 pub use references::{Reference, references};
 pub use runner_sandbox::{HostFunctions, LoadError, MissingImports, ModuleInfo, ModuleKind};
-#[cfg(feature = "compiler")]
-pub use runner_sandbox::{ModuleError, WASM_BYTES_MAX, inspect};
 pub use template::{Entries, HostPath, Image, OutputFolder, PodTemplate};
 #[cfg(feature = "workers")]
 pub use workers::run_child_if_asked;

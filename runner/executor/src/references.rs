@@ -2,6 +2,8 @@
 
 use runner_manifest::{Container, KeyToPath, Kind, PodSpec, Volume, VolumeSource};
 
+use crate::template::PodTemplate;
+
 /// A pod spec's mention of a ConfigMap, Secret or PersistentVolumeClaim.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
@@ -30,6 +32,29 @@ pub fn references(spec: &PodSpec) -> Vec<Reference> {
                 .flat_map(|(path, container)| of_container(&path, container)),
         )
         .collect()
+}
+
+impl PodTemplate {
+    /// Checks that whatever ConfigMap, Secret or key the template lacks is optional.
+    ///
+    /// # Errors
+    /// With a sentence that names the first one that is not, and the field that mentions it.
+    pub fn check_references(&self) -> Result<(), String> {
+        for reference in references(&self.spec).into_iter().filter(|reference| !reference.optional)
+        {
+            let Some(objects) = self.objects(reference.kind) else { continue };
+            let object = format!("{} {:?}", reference.kind.name(), reference.name);
+            let problem = match (objects.get(&reference.name), reference.key) {
+                (None, _) => format!("{object} does not exist"),
+                (Some(entries), Some(key)) if !entries.0.contains_key(&key) => {
+                    format!("{object} has no key {key:?}")
+                }
+                _ => continue,
+            };
+            return Err(format!("{}: {problem}", reference.field));
+        }
+        Ok(())
+    }
 }
 
 fn mention(

@@ -142,6 +142,8 @@ const SYS_RENAMEAT_AARCH64: libc::c_long = 38;
 /// Makes every system call that running pods or compiling does not need fail with `ENOSYS`, for
 /// the calling thread and those that it starts later. Tells whether the kernel enforces that.
 pub(crate) fn restrict_system_calls() -> bool {
+    // rustix reads the auxiliary vector on first use. Without it, it has no fast clock.
+    let _ = rustix::param::page_size();
     system_call_filter().is_ok_and(|filter| seccompiler::apply_filter(&filter).is_ok())
 }
 

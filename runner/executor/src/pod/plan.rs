@@ -13,7 +13,6 @@ use crate::files::output::Destination;
 use crate::files::scratch::{Folders, PodScratch};
 use crate::host::{Fault, Site};
 use crate::message::ContainerIndex;
-use crate::references::references;
 use crate::template::{OutputFolder, PodTemplate};
 
 pub(crate) struct PodPlan {
@@ -44,7 +43,7 @@ impl PodPlan {
         site: &Arc<dyn Site>,
         indexed: bool,
     ) -> Result<Self, Fault> {
-        check_references(template)?;
+        template.check_references().map_err(Fault::Pod)?;
         let volumes = Volumes::new(template, grants);
         let plans = (0..=ContainerIndex::MAX).zip(template.spec.all_containers());
         let plans = plans.map(|(index, container)| {
@@ -77,24 +76,6 @@ fn destination(
         owner: output.owner.clone(),
         staging_prefix: site.staging_prefix(&output.path).map_err(Fault::no_scratch_space)?,
     })
-}
-
-/// After this, whatever is missing is optional.
-fn check_references(template: &PodTemplate) -> Result<(), Fault> {
-    for reference in references(&template.spec).into_iter().filter(|reference| !reference.optional)
-    {
-        let Some(objects) = template.objects(reference.kind) else { continue };
-        let object = format!("{} {:?}", reference.kind.name(), reference.name);
-        let problem = match (objects.get(&reference.name), reference.key) {
-            (None, _) => format!("{object} does not exist"),
-            (Some(entries), Some(key)) if !entries.0.contains_key(&key) => {
-                format!("{object} has no key {key:?}")
-            }
-            _ => continue,
-        };
-        return Err(Fault::Pod(format!("{}: {problem}", reference.field)));
-    }
-    Ok(())
 }
 
 impl ContainerPlan {

@@ -112,25 +112,18 @@ impl CompilerProgram {
             return Err(CompileError::TimedOut { time_max });
         };
         let exit = exit?;
-        let was_killed_by = |signals: &[Signal]| {
-            signals.iter().any(|signal| exit.status.signal() == Some(signal.as_raw()))
-        };
+        let crashed = exit.stderr.contains("panicked")
+            || [Signal::ABORT, Signal::SEGV]
+                .iter()
+                .any(|it| exit.status.signal() == Some(it.as_raw()));
         Err(match exit.status.code() {
             Some(0) => return Ok(()),
             Some(EXIT_INVALID) => CompileError::Invalid(printable_lines(&exit.stderr).into()),
             _ if tells_of_no_memory(&exit.stderr) => CompileError::OutOfMemory { memory_bytes_max },
-            _ if was_killed_by(&[Signal::XFSZ]) => CompileError::Invalid(format!(
-                "the module compiles to more than {} GiB of code",
-                ARTIFACT_BYTES_MAX >> 30
+            _ if crashed => CompileError::Invalid(format!(
+                "the compiler crashed on this module ({})",
+                exit.summary()
             )),
-            _ if exit.stderr.contains("panicked")
-                || was_killed_by(&[Signal::ABORT, Signal::SEGV]) =>
-            {
-                CompileError::Invalid(format!(
-                    "the compiler crashed on this module ({})",
-                    exit.summary()
-                ))
-            }
             _ => CompileError::Host(format!("the compiler ended ({})", exit.summary())),
         })
     }
@@ -180,6 +173,12 @@ fn serve(request: &OsString) -> Result<(), CompileError> {
         Task::Inspect => serde_json::to_vec(&inspect_here(&module)?).map_err(io::Error::from)?,
         Task::Compile { digest, layout } => compile_checked(&module, digest, layout, true)?,
     };
+    if answer.len() as u64 > ARTIFACT_BYTES_MAX {
+        let gib = ARTIFACT_BYTES_MAX >> 30;
+        return Err(CompileError::Invalid(format!(
+            "the module compiles to more than {gib} GiB of code"
+        )));
+    }
     io::stdout().write_all(&answer)?;
     Ok(io::stdout().flush()?)
 }
