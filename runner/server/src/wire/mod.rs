@@ -25,5 +25,5 @@ pub(crate) const ACCEPT_TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s
 /// The `Content-Type` of a JSON merge patch.
 pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
 
-/// The largest body of an apply or of an image's module.
+/// The largest body of an apply, of a request to follow its jobs, or of an image's module.
 pub(crate) const UPLOAD_BYTES_MAX: usize = 512 << 20;

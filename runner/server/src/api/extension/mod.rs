@@ -18,7 +18,7 @@ use crate::wire::UPLOAD_BYTES_MAX;
 /// The calls for anyone who is let in.
 pub(super) fn routes() -> Router<Server> {
     Router::new()
-        .route("/follow", post(jobs::follow))
+        .route("/follow", post(jobs::follow).layer(DefaultBodyLimit::max(UPLOAD_BYTES_MAX)))
         .route("/admission", get(admission::get))
         .route("/admission/watch", get(admission::watch))
         .route("/images", get(images::list))

@@ -1,6 +1,7 @@
 //! As much OpenAPI as tells kubectl that the server validates, so that it need not.
 
 use axum::Router;
+use axum::routing::get;
 use runner_manifest::Kind;
 use serde_json::{Value, json};
 
@@ -11,13 +12,16 @@ use crate::wire::{MERGE_PATCH, paths};
 
 const ROOT: &str = "/openapi/v3";
 
+/// OpenAPI 2 in protobuf, with no field but its version. For a `List`, kubectl insists on
+/// validating against this, and passes the kinds that it does not describe.
+const EMPTY_V2: &[u8] = b"\x0a\x032.0";
+
 pub(super) fn routes() -> Router<Server> {
-    API_VERSIONS.into_iter().fold(
-        Router::new().route(ROOT, answer(index)),
-        |routes, api_version| {
-            routes.route(&url(api_version), answer(move || document(api_version)))
-        },
-    )
+    let routes =
+        Router::new().route("/openapi/v2", get(async || EMPTY_V2)).route(ROOT, answer(index));
+    API_VERSIONS.into_iter().fold(routes, |routes, api_version| {
+        routes.route(&url(api_version), answer(move || document(api_version)))
+    })
 }
 
 fn url(api_version: &str) -> String {
