@@ -63,19 +63,18 @@ fn a_pod_that_needs_the_whole_pool_starts_under_an_endless_stream() {
 fn two_equal_jobs_share_a_pool_that_is_never_exceeded() {
     let home = home!();
     home.run(&["apply", "--detach", &home.manifest([stream("a"), stream("b")])]).success();
-    // One list is one moment, which two separate reads are not.
-    let counts = || {
+    wait_until("both to run", || succeeded(&home, "a") > 8 && succeeded(&home, "b") > 8);
+    // Slots held, since how many pods end in them depends on how busy the machine is.
+    let [mut a, mut b] = [0, 0];
+    wait_until("800 pods", || {
         let jobs = home.cli("get jobs -o json").success().json();
         let count = |field| [0, 1].map(|at| jobs.int(&format!("items.{at}.status.{field}")));
-        assert!(count("active").iter().sum::<u64>() <= 8, "{jobs}");
-        count("succeeded")
-    };
-    let before = wait_for("both to run", || Some(counts()).filter(|it| !it.contains(&0)));
-    let [a, b] = wait_for("800 more pods", || {
-        let now = counts();
-        Some([now[0] - before[0], now[1] - before[1]]).filter(|[a, b]| a + b >= 800)
+        let active = count("active");
+        assert!(active[0] + active[1] <= 8, "{jobs}");
+        [a, b] = [a + active[0], b + active[1]];
+        count("succeeded").iter().sum::<u64>() >= 800
     });
-    assert!(a.abs_diff(b) * 10 <= a.max(b), "{a} pods against {b}");
+    assert!(a > 0 && a.abs_diff(b) * 10 <= a.max(b), "{a} slots against {b}");
 }
 
 #[test]
