@@ -9,7 +9,7 @@ from hyperqueue.cluster import LocalCluster, WorkerConfig  # type: ignore[import
 
 
 def main(program: str, count: int) -> None:
-    with LocalCluster(Path("hyperqueue").absolute(), WorkerConfig()) as cluster:
+    with LocalCluster(str(Path("hyperqueue").absolute()), WorkerConfig()) as cluster:
         client = cluster.client()
         job = Job()
         for _ in range(count):

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::process::run;
@@ -110,10 +110,8 @@ impl Peers {
             .arg(in_checkout("tests/bench/hyperqueue_peer.py"))
             .args(program)
             .arg(runs.to_string());
-        let seconds: f64 = run(python.env("PYTHONPATH", library).current_dir(&self.folder))?
-            .stdout
-            .trim()
-            .parse()?;
+        let log = run(python.env("PYTHONPATH", library).current_dir(&self.folder))?.stdout;
+        let seconds: f64 = log.lines().last().unwrap_or_default().parse().context(log.clone())?;
         Ok(Some(f64::from(runs) / seconds))
     }
 
@@ -121,8 +119,18 @@ impl Peers {
     fn fan_out(&self, tool: &mut Command, argv: &Argv, runs: u32, line: &str) -> Result<f64> {
         let inputs = self.folder.path().join("inputs");
         fs::write(&inputs, (0..runs).map(|run| format!("{run}\n")).collect::<String>())?;
-        let time = run(tool.arg(inputs).args(argv))?.printing(&line.repeat(runs as usize))?;
-        Ok(per_second(runs, time))
+        let done = run(tool.arg(inputs).args(argv))?;
+        // Programs that run at once write into each other's lines.
+        let sorted = |text: &str| {
+            let mut bytes = text.as_bytes().to_vec();
+            bytes.sort_unstable();
+            bytes
+        };
+        ensure!(
+            sorted(&done.stdout) == sorted(&line.repeat(runs as usize)),
+            "wrong output from {argv:?}"
+        );
+        Ok(per_second(runs, done.time))
     }
 }
 

@@ -43,7 +43,7 @@ pub fn throttle(Bench { peers, sheet }: &mut Bench) -> Result<()> {
     let result = run(peers::command(&peers.native("tool")?).args(ARGS))?.stdout;
     let home = Home::with_example("tool")?;
     let spinning = || Workload::single("tool", &ARGS, &result);
-    let free = home.apply(&spinning())?;
+    let free = median(3, || home.apply(&spinning()))?;
     let throttled = home.apply(&spinning().with_limits(json!({"cpu": "250m"})))?;
     sheet.figure(
         "share of a core at `limits.cpu: 250m`",
