@@ -134,6 +134,7 @@ fn deep_recursion_traps() {
     for form in FORMS {
         let (ending, _) = fails(&home, &attack(form, "recurse"), TRAP);
         assert!(ending.text("message").starts_with("stack overflow"), "{ending}");
+        assert!(ending.text("message").ends_with("(repeated)"), "{ending}");
     }
 }
 

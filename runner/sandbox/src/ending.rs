@@ -149,10 +149,14 @@ fn explain(error: &wasmtime::Error) -> String {
         _ => excerpt(&error.root_cause().to_string()),
     };
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
-        // The first line only says that a backtrace follows.
-        for line in backtrace.to_string().lines().skip(1).take(BACKTRACE_LINES_MAX) {
-            message.push_str("\n  ");
-            message.push_str(&excerpt(line.trim_start()));
+        // The first line only says that a backtrace follows. The rest are `NUMBER: FRAME`.
+        let text = backtrace.to_string();
+        let frames: Vec<_> = (text.lines().skip(1).take(BACKTRACE_LINES_MAX))
+            .map(|line| line.split_once(':').map_or(line, |(_, frame)| frame).trim_start())
+            .collect();
+        for same in frames.chunk_by(PartialEq::eq) {
+            let note = if same.len() > 1 { " (repeated)" } else { "" };
+            message += &format!("\n  at {}{note}", excerpt(same[0]));
         }
     }
     message
