@@ -181,7 +181,7 @@ fn errors_of_run_name_the_flag() {
         ("it --replicas=many", "--replicas"),
         ("it --timeout=500ms", "whole seconds"),
         ("it --mount=data", "HOST:GUEST"),
-        ("it --mount=missing:/data", "--mount: "),
+        ("it --mount=missing:/data:ro", "--mount: "),
         ("it --each=*.none", "--each: "),
         ("it --env=NOVALUE", "NAME=VALUE"),
         ("it echo hi", "after `--`"),

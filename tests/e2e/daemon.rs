@@ -201,3 +201,52 @@ fn pi_runs_in_a_small_address_space() {
         .success()
         .prints("3.14159");
 }
+
+#[test]
+fn the_default_state_directory_is_the_platforms() {
+    let home = home!();
+    let user = home.root().join("user");
+    let expected =
+        if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
+    let home = home.env("RUNNER_HOME", user.join(expected).join("runner"));
+    let mut command = home.command(&["get", "jobs"]);
+    Process::spawn(
+        command.env_remove("RUNNER_HOME").env_remove("XDG_STATE_HOME").env("HOME", &user),
+    )
+    .finish()
+    .success();
+    assert!(home.daemon_pid().is_some());
+}
+
+#[test]
+fn a_daemon_of_another_version_makes_way_unless_it_is_busy() {
+    let home = home!().config("");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let run = |line: &'static str| {
+        let process = home.spawn(&line.split(' ').collect::<Vec<_>>());
+        runtime.block_on(runtime.spawn_blocking(|| process.finish())).unwrap()
+    };
+    let unfinished = runtime.block_on(async {
+        let runner = runner_engine::Runner::builder().build().await.unwrap();
+        let backs_off = job("held")
+            .image("fails")
+            .spec("backoffLimit", 1)
+            .annotation("wasm.runner/backoff", "6m");
+        runner
+            .add_module("fails", r#"(module (func (export "_start") unreachable))"#)
+            .await
+            .unwrap();
+        let unfinished = runner.submit_yaml(&backs_off.to_string()).await.unwrap();
+        let mut options = runner_server::Options::new(home.state());
+        options.version = "0.0.0".into();
+        let listener = tokio::net::UnixListener::bind(home.state().join("daemon.sock")).unwrap();
+        tokio::spawn(
+            async move { runner_server::Server::new(runner, options).serve(listener).await },
+        );
+        unfinished
+    });
+    run("get jobs").exits(3).says("0.0.0").says("runner stop");
+    runtime.block_on(unfinished.delete()).unwrap();
+    run("run new --image=hello.wasm").success().prints("hello");
+    assert!(home.daemon_pid().is_some());
+}

@@ -63,21 +63,14 @@ fn with_on_failure_the_same_pod_restarts() {
     let home = home!();
     let manifest =
         probe("flaky", "*:0:7:2").spec("backoffLimit", 6).pod("restartPolicy", "OnFailure");
-    home.apply(manifest).success().says("exit code 7; restarting");
+    home.apply(manifest)
+        .success()
+        .says("exit code 7; restarting now")
+        .says("exit code 7; restarting in 10ms");
     let job = home.get_job("flaky");
     assert_eq!((job.int("status.failed"), job.int("status.succeeded")), (0, 1));
     let [pod] = &home.get_pods("flaky")[..] else { panic!("not one pod") };
     assert_eq!(pod.int("status.containerStatuses.0.restartCount"), 2);
-}
-
-#[test]
-fn the_last_failure_in_place_promises_no_restart() {
-    let manifest =
-        job("doomed").script("exit 1").spec("backoffLimit", 2).pod("restartPolicy", "OnFailure");
-    let output = home!().apply(manifest).exits(1);
-    let endings: Vec<_> =
-        output.stderr.lines().filter_map(|line| Some(line.split_once("exit code 1")?.1)).collect();
-    assert_eq!(endings, ["; restarting now", "; restarting in 10ms", ""], "{output}");
 }
 
 #[test]

@@ -43,3 +43,36 @@ pub fn describe(failure: &Failure, with_tail: bool) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure(restarts: u32, in_place: bool) -> Box<Failure> {
+        let pod = runner_engine::PodSummary {
+            name: "pi-x7k2q".into(),
+            index: None,
+            input: None,
+            phase: runner_manifest::PodPhase::Failed,
+            reason: "Error".into(),
+            container: None,
+            exit_code: Some(1),
+            message: String::new(),
+            restarts,
+            started_at: jiff::Timestamp::UNIX_EPOCH,
+            duration: None,
+            fuel_used: 0,
+            peak_memory_bytes: 0,
+        };
+        Box::new(Failure { pod, tail: String::new(), retry_in: None, in_place })
+    }
+
+    #[test]
+    fn only_the_attempt_that_ends_its_pod_is_overtaken() {
+        let by = |restarts, in_place| {
+            is_overtaken(&failure(2, true), Some(&JobEvent::Failure(failure(restarts, in_place))))
+        };
+        assert_eq!([by(2, false), by(3, false), by(3, true)], [true, false, false]);
+        assert!(!is_overtaken(&failure(2, true), None));
+    }
+}

@@ -24,7 +24,7 @@ use crate::terminal::{caution, faint};
 /// Failures past this many are only counted.
 const FAILURES_SHOWN_MAX: usize = 100;
 /// In a pipe, at most this many lines say why jobs wait.
-const WAITS_SHOWN_MAX: usize = 20;
+const WAITS_SHOWN_MAX: usize = 100;
 /// In a pipe, the time between two lines of progress.
 const PLAIN_PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 
@@ -102,7 +102,7 @@ pub fn start(jobs: Vec<Followed>, manner: Manner) -> io::Result<(mpsc::Sender<Me
         started: now,
         progress_shown: (now, String::new()),
         failures: 0,
-        waits_shown: 0,
+        waits_shown: Vec::new(),
     };
     let (messages, inbox) = mpsc::channel(2);
     let (done, outcome) = oneshot::channel();
@@ -120,7 +120,7 @@ struct Reporter {
     started: Instant,
     progress_shown: (Instant, String),
     failures: usize,
-    waits_shown: usize,
+    waits_shown: Vec<WaitCause>,
 }
 
 impl Reporter {
@@ -202,13 +202,19 @@ impl Reporter {
             return Ok(());
         }
         if self.screen.is_live() {
-            return self.screen.draw(progress::rows(&self.jobs, self.started.elapsed()));
+            return self.screen.set_rows(&progress::rows(&self.jobs, self.started.elapsed()));
         }
+        // Among many jobs, one speaks for all that wait for the same cause.
         let is_crowd = self.jobs.len() > summary::JOBS_LISTED_MAX;
-        let waits = self.jobs.iter_mut().filter_map(|job| progress::new_wait(job, is_crowd));
-        for line in waits.take(WAITS_SHOWN_MAX - self.waits_shown) {
-            self.screen.line(line)?;
-            self.waits_shown += 1;
+        for (cause, line) in
+            self.jobs.iter_mut().filter_map(|job| progress::new_wait(job, is_crowd))
+        {
+            if self.waits_shown.len() < WAITS_SHOWN_MAX
+                && !(is_crowd && self.waits_shown.contains(&cause))
+            {
+                self.screen.line(line)?;
+                self.waits_shown.push(cause);
+            }
         }
         if self.progress_shown.0.elapsed() >= PLAIN_PROGRESS_PERIOD {
             let line = progress::line(&self.jobs);

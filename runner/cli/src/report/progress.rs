@@ -8,15 +8,23 @@ use runner_engine::{Progress, Waiting};
 use runner_manifest::printable;
 
 use super::Followed;
-use super::screen::Row;
 use crate::terminal::units::{self, count};
-use crate::terminal::{bad, caution, faint};
+use crate::terminal::{accent, bad, caution, faint};
 
 const JOB_ROWS_MAX: usize = 8;
+const GAUGE_CELLS: u8 = 24;
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 /// A shorter wait is not worth a line if it is for a compile, or one job's among many.
 const LONG_WAIT: SignedDuration = SignedDuration::from_secs(1);
 
-pub fn rows(jobs: &[Followed], elapsed: Duration) -> Vec<Row> {
+struct Row {
+    name: String,
+    /// How much is done of how much, if that says something.
+    done: Option<(u64, u64)>,
+    text: String,
+}
+
+pub fn rows(jobs: &[Followed], elapsed: Duration) -> Vec<String> {
     let unfinished = || jobs.iter().filter(|job| job.end.is_none());
     let running = unfinished().filter(|job| job.progress.active > 0);
     let idle = unfinished().filter(|job| job.progress.active == 0);
@@ -30,7 +38,19 @@ pub fn rows(jobs: &[Followed], elapsed: Duration) -> Vec<Row> {
     if let Some(last) = rows.last_mut() {
         last.text += &format!("  {}", faint(units::seconds(elapsed)));
     }
-    rows
+    let spinner = accent(SPINNER[(elapsed.as_millis() / 100 % SPINNER.len() as u128) as usize]);
+    let name_width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
+    let draw = |Row { name, done, text }| {
+        format!("{spinner} {name:name_width$} {}{text}", done.map(gauge).unwrap_or_default())
+    };
+    rows.into_iter().map(draw).collect()
+}
+
+fn gauge((done, total): (u64, u64)) -> String {
+    let full = (0..GAUGE_CELLS)
+        .filter(|&cell| u64::from(cell + 1) * total <= done * u64::from(GAUGE_CELLS))
+        .count();
+    format!("{}{} ", accent("━".repeat(full)), faint("─".repeat(usize::from(GAUGE_CELLS) - full)))
 }
 
 fn row(job: &Followed) -> Row {
@@ -48,7 +68,7 @@ pub fn line(jobs: &[Followed]) -> String {
 }
 
 /// A line about the job's wait, unless the last one said the same.
-pub fn new_wait(job: &mut Followed, is_crowd: bool) -> Option<String> {
+pub fn new_wait(job: &mut Followed, is_crowd: bool) -> Option<(WaitCause, String)> {
     let waiting = job.waiting.as_deref().filter(|_| job.end.is_none())?;
     let is_long = Timestamp::now().duration_since(waiting.since) > LONG_WAIT;
     let is_news = match waiting.cause {
@@ -58,7 +78,7 @@ pub fn new_wait(job: &mut Followed, is_crowd: bool) -> Option<String> {
         _ => is_long || !is_crowd,
     };
     (is_news && job.wait_shown.replace(waiting.cause) != Some(waiting.cause))
-        .then(|| format!("{}: {}", job.target, wait(job, waiting)))
+        .then(|| (waiting.cause, format!("{}: {}", job.target, wait(job, waiting))))
 }
 
 fn wait(job: &Followed, waiting: &Waiting) -> String {

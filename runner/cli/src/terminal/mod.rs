@@ -36,6 +36,10 @@ pub fn bad<T>(text: T) -> StyledObject<T> {
     Style::new().for_stderr().red().bold().apply_to(text)
 }
 
+pub fn accent<T>(text: T) -> StyledObject<T> {
+    Style::new().for_stderr().cyan().apply_to(text)
+}
+
 pub fn faint<T>(text: T) -> StyledObject<T> {
     Style::new().for_stderr().dim().apply_to(text)
 }
