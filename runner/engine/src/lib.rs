@@ -84,3 +84,13 @@ pub mod admission {
     };
     pub use runner_manifest::Resources;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
+/// The engine's rules for images and host paths, for a program that drives an executor itself.
+pub mod pod_parts {
+    pub use crate::resolve::host_paths::granted_host_path;
+    pub use crate::resolve::images::stored_image;
+}

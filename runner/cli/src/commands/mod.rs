@@ -15,7 +15,7 @@ mod values;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 
-use crate::daemon::serve;
+use crate::daemon::{node, serve};
 use crate::error::Result;
 use crate::interrupt;
 
@@ -60,6 +60,7 @@ enum Command {
     Kubeconfig(service::Kubeconfig),
     Serve(serve::Args),
     Stop(service::Stop),
+    Node(Box<node::Args>),
     #[command(alias = "completion")]
     Completions(service::Completions),
 }
@@ -84,6 +85,7 @@ impl Cli {
             Command::Kubeconfig(args) => as_client(args.run()),
             Command::Serve(args) => serve::run(&args),
             Command::Stop(args) => as_client(args.run()),
+            Command::Node(args) => node::run(*args),
             Command::Completions(args) => args.run(),
         }
     }

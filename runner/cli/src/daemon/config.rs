@@ -83,8 +83,8 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 /// A wish for the size of the pool, in either resource or both.
 #[derive(Clone, Copy, Debug)]
 pub struct PoolSize {
-    cpu: Option<Quantity>,
-    memory: Option<Quantity>,
+    pub cpu: Option<Quantity>,
+    pub memory: Option<Quantity>,
 }
 
 impl PoolSize {
@@ -126,7 +126,7 @@ pub fn parse_quantity(text: &str) -> Result<Quantity> {
     text.parse().map_err(|error: InvalidQuantity| anyhow!("{error}; {}", error.hint()))
 }
 
-fn check_cpu(cpu: Quantity) -> Result<Quantity> {
+pub fn check_cpu(cpu: Quantity) -> Result<Quantity> {
     ensure!(
         cpu.limit().is_some() && cpu.millis() > 0,
         "a pool of {cpu} CPUs is of no use; give a number such as 2 or 500m"
@@ -134,7 +134,7 @@ fn check_cpu(cpu: Quantity) -> Result<Quantity> {
     Ok(cpu)
 }
 
-fn check_memory(memory: Quantity) -> Result<Quantity> {
+pub fn check_memory(memory: Quantity) -> Result<Quantity> {
     ensure!(
         memory.limit().is_some_and(|bytes| bytes >= POOL_MEMORY_BYTES_MIN),
         "a pool of {memory} bytes is of no use; give a size such as 512Mi or 4Gi"

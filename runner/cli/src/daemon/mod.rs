@@ -2,6 +2,7 @@
 
 mod config;
 mod connect;
+pub mod node;
 mod process;
 pub mod serve;
 mod state_dir;

@@ -26,7 +26,11 @@ pub struct StateDir {
 impl StateDir {
     /// Opens the user's state directory, making it if need be.
     pub fn open() -> Result<Self> {
-        let path = locate()?;
+        Self::at(locate()?)
+    }
+
+    /// Opens the state directory at `path`, making it if need be.
+    pub fn at(path: PathBuf) -> Result<Self> {
         let folder = open_private(&path)
             .with_context(|| format!("cannot use {} as the state directory", path.display()))?;
         Ok(Self { path, folder })

@@ -115,6 +115,24 @@ impl Reach<'_> {
     }
 }
 
+/// Where `written` leads, if that is inside one of the `granted` folders and clear of `state_dir`.
+/// Those must have their links resolved. Blocks.
+///
+/// # Errors
+/// With a sentence that says why not, or with `None` if it is merely not granted.
+pub fn granted_host_path(
+    written: &Path,
+    granted: &[PathBuf],
+    state_dir: &Path,
+) -> Result<HostPath, Option<String>> {
+    let origin = Origin { folder: None, working_dir: None, allowed_paths: granted.to_vec() };
+    let reach = Reach { origin: &origin, state_dir: Some(state_dir) };
+    reach.check(written, Use::Write).map_err(|error| match error {
+        PathError::NotGranted(_) => None,
+        other => Some(other.to_string()),
+    })
+}
+
 /// An absolute `path` with all links resolved. Its end need not exist.
 pub(super) fn real_path(path: &Path) -> Result<PathBuf, PathError> {
     let failed = |error| PathError::Io(path.into(), error);

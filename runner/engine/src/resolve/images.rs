@@ -118,16 +118,8 @@ impl Finder<'_> {
             }
         };
         blobs.extend(stored.digests());
-        let data = stored.data.iter();
-        let data =
-            data.map(|it| (it.guest_path.clone(), HostPath::new(store.data_path(&it.digest), "")));
-        Ok(Image {
-            digest: stored.digest,
-            info: modules.inspect_stored(stored.digest)?,
-            name: name.program().into(),
-            data: data.collect(),
-            env: stored.env,
-        })
+        let info = modules.inspect_stored(stored.digest)?;
+        Ok(stored_image(store, &name, stored, info))
     }
 
     fn stored(&mut self, store: &ImageStore, name: &str) -> Result<runner_images::Image, Error> {
@@ -151,6 +143,24 @@ impl Finder<'_> {
             self.files.insert(path.clone(), module);
         }
         Ok(self.files[&path].clone())
+    }
+}
+
+/// An image of `store` in the form that pods run, with its variables and data folders.
+pub fn stored_image(
+    store: &ImageStore,
+    name: &ImageName,
+    stored: runner_images::Image,
+    info: ModuleInfo,
+) -> Image {
+    let data = stored.data.into_iter();
+    let data = data.map(|it| (it.guest_path, HostPath::new(store.data_path(&it.digest), "")));
+    Image {
+        digest: stored.digest,
+        info,
+        name: name.program().into(),
+        data: data.collect(),
+        env: stored.env,
     }
 }
 

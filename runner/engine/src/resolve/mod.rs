@@ -1,8 +1,8 @@
 //! The slow half of an apply: all that reads the host or a registry. It runs beside the actor.
 
 mod files;
-mod host_paths;
-mod images;
+pub(crate) mod host_paths;
+pub(crate) mod images;
 mod inputs;
 pub(crate) mod modules;
 
