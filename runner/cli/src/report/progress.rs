@@ -88,8 +88,10 @@ fn wait(job: &Followed, waiting: &Waiting) -> String {
             job.compiling.as_deref().map_or(reason, printable).into_owned()
         }
         (WaitCause::Backoff, Some(until)) => {
-            let left = until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-            format!("next try in {}", units::seconds(left))
+            let left: Duration =
+                until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+            // Rounded up, so that it never says 0s.
+            format!("next try in {}", units::seconds(Duration::from_millis(999) + left))
         }
         _ => format!("waiting, {}: {reason}", caution(waiting.verdict)),
     }

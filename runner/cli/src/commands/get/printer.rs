@@ -16,7 +16,7 @@ pub struct Printer<'a> {
     kind: Kind,
     args: &'a Args,
     out: Sink,
-    /// `None` for a table.
+    /// `None` for a table, and for names, which come much faster as its first column.
     objects: Option<ObjectWriter>,
     /// Made when its columns are known.
     table: Option<Table>,
@@ -27,7 +27,7 @@ impl<'a> Printer<'a> {
     pub fn new(client: &'a Client, kind: Kind, args: &'a Args, shape: Shape) -> io::Result<Self> {
         let objects = args
             .format
-            .filter(|&format| format != Format::Wide)
+            .filter(|it| matches!(it, Format::Json | Format::Yaml))
             .map(|it| ObjectWriter::new(it, shape));
         Ok(Self { client, kind, args, out: Sink::stdout()?, objects, table: None, is_empty: true })
     }
@@ -87,6 +87,11 @@ impl<'a> Printer<'a> {
 
     fn rows(&mut self, page: &client::Table) -> io::Result<()> {
         self.is_empty &= page.rows.is_empty();
+        if self.args.format == Some(Format::Name) {
+            let mut names = page.rows.iter().filter_map(|row| row.cells.first());
+            return names
+                .try_for_each(|name| writeln!(self.out, "{}/{name}", self.kind.singular()));
+        }
         let has_namespace = self.args.all_namespaces && self.kind.namespaced();
         let is_shown = |column: &client::Column| {
             column.priority == 0 || self.args.format == Some(Format::Wide)
