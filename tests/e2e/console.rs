@@ -46,7 +46,7 @@ const DELETE_SLEEPER: &str = "namespace=default&name=sleeper&verb=delete";
 const REQUESTS: [&str; 8] = [
     "GET /",
     "GET /assets/main.js",
-    "GET /presence",
+    "GET /views/graph",
     "GET /views/pool",
     "GET /views/jobs",
     "GET /logs",
@@ -135,7 +135,7 @@ fn the_address_lasts_as_long_as_the_daemon() {
     let again = Console::open(&home);
     assert_eq!((&first.address, &first.token), (&again.address, &again.token));
 
-    let _open_page = (first.send("GET /presence", &[], ""), first.updates("pool"));
+    let _open_page = first.updates("pool");
     home.cli("stop").success();
     wait_until("the port to close", || TcpStream::connect(&first.address).is_err());
     assert_ne!(Console::open(&home).token, first.token);
@@ -189,6 +189,15 @@ fn failures_are_grouped_by_reason() {
     let html = Console::open(&home).view("job?namespace=default&name=probe");
     assert_eq!(html.matches("<li id=\"failure-").count(), 1, "{html}");
     assert!(html.contains(">Error</span><b>2</b>"), "{html}");
+}
+
+#[test]
+fn a_pod_that_waits_to_restart_is_among_the_failures() {
+    let home = home!();
+    let looping = job("looping").script("exit 3").pod("restartPolicy", "OnFailure");
+    home.detach(looping.spec("backoffLimit", 6).annotation("wasm.runner/backoff", "5m"));
+    let page = Console::open(&home).updates("job?namespace=default&name=looping");
+    assert!(page.take(200).any(|html| html.contains("<li id=\"failure-CrashLoopBackOff\"")));
 }
 
 #[test]

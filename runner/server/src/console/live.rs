@@ -1,12 +1,11 @@
 //! Keeps a page up to date with server-sent events.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
-use futures_util::{StreamExt, stream};
+use futures_util::stream;
 use runner_engine::{Error, Runner};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -71,13 +70,6 @@ pub(super) async fn view<V: View>(
         let event = Event::default().json_data(feed.next().await?);
         Some((event, feed))
     }))
-}
-
-/// A stream that says nothing. Hidden pages drop their views and hold this, which keeps the daemon
-/// from exiting and costs it no wake-up.
-pub(super) async fn presence() -> impl IntoResponse {
-    let greeting = Ok::<_, Infallible>(Event::default().comment("here"));
-    Sse::new(stream::iter([greeting]).chain(stream::pending()))
 }
 
 /// Waits until anything has changed after a resource version.

@@ -59,7 +59,6 @@ impl Console {
         let router = Router::new()
             .route("/", get(shell::page).with_state(Arc::clone(&guard)))
             .route("/assets/{name}", get(shell::asset))
-            .route("/presence", get(live::presence))
             .route("/views/pool", get(live::view::<views::Pool>))
             .route("/views/jobs", get(live::view::<views::Jobs>))
             .route("/views/job", get(live::view::<views::Job>))

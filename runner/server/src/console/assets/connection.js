@@ -1,13 +1,11 @@
-// Talks to the runner, with the token that this module was loaded with.
-
-const token = new URL(import.meta.url).searchParams.get("token") ?? "";
+// Talks to the runner, with the token that a page at this address was last opened with.
 
 const RETRY_MS_MIN = 500;
 const RETRY_MS_MAX = 8000;
 
 /** Moves the token from the address bar to storage, which only this host and port can read. */
 export function putTokenAway() {
-  localStorage.setItem("token", token);
+  localStorage.setItem("token", new URLSearchParams(location.search).get("token") ?? "");
   history.replaceState(null, "", `/${location.hash}`);
 }
 
@@ -16,7 +14,7 @@ export function putTokenAway() {
  * @param {RequestInit} [options]
  */
 export function request(path, options) {
-  return fetch(path, { ...options, headers: { Authorization: `Bearer ${token}` } });
+  return fetch(path, { ...options, headers: { Authorization: `Bearer ${localStorage.getItem("token")}` } });
 }
 
 /**
@@ -33,7 +31,7 @@ export function request(path, options) {
  * `EventSource` would need the token in its URL, and would not say why it was refused.
  * @template Message
  * @param {string} path
- * @param {AbortSignal | null} signal
+ * @param {AbortSignal} signal
  * @param {Listener<Message>} listener
  */
 export async function listen(path, signal, listener) {
@@ -51,9 +49,9 @@ export async function listen(path, signal, listener) {
       }
     } catch (error) {
       // A broken connection is a TypeError.
-      if (!signal?.aborted && !(error instanceof TypeError)) throw error;
+      if (!signal.aborted && !(error instanceof TypeError)) throw error;
     }
-    if (signal?.aborted) return;
+    if (signal.aborted) return;
     listener.lost?.();
     await new Promise((resolve) => setTimeout(resolve, retryMs));
   }

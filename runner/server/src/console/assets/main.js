@@ -112,5 +112,3 @@ addEventListener("keydown", (event) => {
 });
 document.addEventListener("visibilitychange", connect);
 connect();
-// Browsers allow a host few connections, so all tabs take turns at one.
-void navigator.locks.request("presence", () => listen("/presence", null, {}));

@@ -68,15 +68,15 @@ function patchNode(target, model) {
     target.nodeValue = model.nodeValue;
     return;
   }
-  const valueChanged = target.getAttribute("value") !== model.getAttribute("value");
+  if (target instanceof HTMLInputElement && model instanceof HTMLInputElement) {
+    const isTyping = target === document.activeElement && target.value !== target.defaultValue;
+    if (!isTyping && target.defaultValue !== model.defaultValue) target.value = model.defaultValue;
+  }
   for (const name of target.getAttributeNames()) {
     if (!model.hasAttribute(name)) target.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
     if (target.getAttribute(name) !== value) target.setAttribute(name, value);
-  }
-  if (valueChanged && target instanceof HTMLInputElement && target !== document.activeElement) {
-    target.value = target.defaultValue;
   }
   // A log is filled by a stream of its own.
   if (!target.hasAttribute("data-source")) patchChildren(target, model);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::View;
 use super::summary::{self, State, Summary};
-use super::timeline::{Pace, Timeline, tone};
+use super::timeline::{Pace, Timeline};
 use crate::console::{Console, format};
 
 /// The ended pods in the timeline and the table.
@@ -87,7 +87,7 @@ impl View for Job {
             } else {
                 Pace::read(&handle, run.pods_ended()).await?
             },
-            failures: failures(&handle, &run).await?,
+            failures: restarting(&pods).into_iter().chain(failures(&handle, &run).await?).collect(),
             chosen: self.chosen_pod(console, &handle).await?,
             job: Summary::with_verdict(&console.runner, run).await,
             window,
@@ -165,6 +165,16 @@ impl Window {
     fn earlier(&self) -> u64 {
         self.start.saturating_sub(WINDOW_PODS.into())
     }
+}
+
+/// The pods whose containers failed and will start again in place. They count as no failure.
+fn restarting(pods: &[PodSummary]) -> Option<FailureGroup> {
+    let pods: Vec<_> = pods.iter().filter(|pod| State::of_pod(pod) == State::Waiting).collect();
+    Some(FailureGroup {
+        reason: pods.first()?.reason.clone(),
+        count: pods.len() as u64,
+        examples: pods.into_iter().take(EXAMPLES_PER_REASON_MAX).cloned().collect(),
+    })
 }
 
 /// The reasons for which pods failed, the most common first.

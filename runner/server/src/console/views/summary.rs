@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use askama::Template;
 use futures_util::future::join_all;
-use runner_engine::{JobRun, Progress, Runner, Waiting};
-use runner_manifest::{DEFAULT_NAMESPACE, JobCondition, JobConditionType};
+use runner_engine::{JobRun, PodSummary, Progress, Runner, Waiting};
+use runner_manifest::{DEFAULT_NAMESPACE, JobCondition, JobConditionType, PodPhase, Reason};
 use serde::Deserialize;
 
 use crate::console::format;
@@ -31,6 +31,17 @@ impl State {
             status if status.is_failed() => Self::Failed,
             _ if run.job().spec.is_suspended() => Self::Suspended,
             status if status.active > 0 => Self::Running,
+            _ => Self::Waiting,
+        }
+    }
+
+    /// The state whose colour a pod takes.
+    pub fn of_pod(pod: &PodSummary) -> Self {
+        match pod.phase {
+            PodPhase::Succeeded => Self::Complete,
+            PodPhase::Failed if pod.reason == Reason::Stopped.as_str() => Self::Suspended,
+            PodPhase::Failed => Self::Failed,
+            _ if pod.reason == "Running" => Self::Running,
             _ => Self::Waiting,
         }
     }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use runner_engine::{Error, JobHandle, PodOrder, PodPlace, PodSummary};
-use runner_manifest::{PodPhase, Reason};
 
 use super::chart::Chart;
 use crate::console::format;
@@ -119,17 +118,6 @@ impl Pace {
 
 fn end(pod: &PodSummary) -> Option<Timestamp> {
     pod.started_at.checked_add(pod.duration?).ok()
-}
-
-/// The job state whose colour a pod takes.
-pub(super) fn tone(pod: &PodSummary) -> &'static str {
-    match pod.phase {
-        PodPhase::Succeeded => "complete",
-        PodPhase::Failed if pod.reason == Reason::Stopped.as_str() => "suspended",
-        PodPhase::Failed => "failed",
-        _ if pod.reason == "Running" => "running",
-        _ => "waiting",
-    }
 }
 
 #[cfg(test)]
