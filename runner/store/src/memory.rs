@@ -5,6 +5,7 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use bytes::Bytes;
 
+use crate::batch::PodRow;
 use crate::{Batch, Extent, Log, PodRecord, RunId, Scan, Space, Store, StoreError};
 
 /// What a pod costs beside its encoded record: a pointer, a place in the slot index, and the
@@ -54,11 +55,10 @@ impl MemoryStore {
 
 impl Run {
     /// Returns the bytes that the pod takes.
-    fn add_pod(&mut self, pod: &PodRecord) -> usize {
-        let encoded = postcard::to_stdvec(pod).expect("a record has a known length");
+    fn add_pod(&mut self, pod: &PodRow, encoded: &[u8]) -> usize {
         let size = encoded.len() + POD_OVERHEAD_BYTES;
-        self.by_slot.insert((pod.slot(), pod.ordinal), self.pods.len());
-        if !pod.succeeded() {
+        self.by_slot.insert((pod.slot, pod.ordinal), self.pods.len());
+        if !pod.succeeded {
             self.unsuccessful.insert(pod.ordinal, self.pods.len());
         }
         self.pods.push(encoded.into());
@@ -107,8 +107,8 @@ impl Store for MemoryStore {
             contents.used_bytes += document.as_ref().map_or(0, Vec::len);
             contents.used_bytes -= old.map_or(0, |body| body.len());
         }
-        for (run, pod) in &batch.pods {
-            contents.used_bytes += contents.runs.entry(*run).or_default().add_pod(pod);
+        for (pod, record) in batch.pods() {
+            contents.used_bytes += contents.runs.entry(pod.run).or_default().add_pod(pod, record);
         }
         for (run, append) in &batch.logs {
             for piece in &append.pieces {

@@ -12,7 +12,7 @@ use runner_store::{
 
 const RUN: RunId = RunId(7);
 
-fn pod(ordinal: u64, index: u32, outcome: Outcome) -> (RunId, PodRecord) {
+fn pod(ordinal: u64, index: u32, outcome: Outcome) -> PodRecord {
     let started_at = Timestamp::from_microsecond(1_700_000_000_123_456).unwrap();
     let output = vec![Chunk { stream: Stream::Stdout, data: ChunkData::Inline("hi".into()) }];
     let attempts = vec![Attempt {
@@ -25,32 +25,32 @@ fn pod(ordinal: u64, index: u32, outcome: Outcome) -> (RunId, PodRecord) {
     }];
     let (index, outcome) = (Some(index), Some(outcome));
     let (sequence, version, index_failures) = (ordinal, 1, None);
-    (
-        RUN,
-        PodRecord {
-            sequence,
-            ordinal,
-            version,
-            index,
-            index_failures,
-            started_at,
-            outcome,
-            attempts,
-        },
-    )
+    PodRecord { sequence, ordinal, version, index, index_failures, started_at, outcome, attempts }
+}
+
+fn ended(pods: impl IntoIterator<Item = PodRecord>) -> Batch {
+    let mut batch = Batch::default();
+    pods.into_iter().for_each(|pod| batch.add_pod(RUN, &pod));
+    batch
 }
 
 fn log(offset: u64, pieces: &[&[u8]]) -> Batch {
     let pieces = pieces.iter().map(|piece| Bytes::copy_from_slice(piece)).collect();
-    Batch { logs: [(RUN, LogAppend { offset, pieces })].into(), ..Batch::default() }
+    let mut batch = Batch::default();
+    batch.logs.insert(RUN, LogAppend { offset, pieces });
+    batch
 }
 
 fn document(key: &str, body: Option<&str>) -> Batch {
-    Batch { documents: [(key.into(), body.map(Vec::from))].into(), ..Batch::default() }
+    let mut batch = Batch::default();
+    batch.documents.insert(key.into(), body.map(Vec::from));
+    batch
 }
 
 fn removal() -> Batch {
-    Batch { removed_runs: [RUN].into(), ..Batch::default() }
+    let mut batch = Batch::default();
+    batch.remove_run(RUN);
+    batch
 }
 
 fn with_both(test: impl Fn(&dyn Store)) {
@@ -69,7 +69,7 @@ fn pods_are_read_in_each_order_from_any_place() {
             pod(2, 1, Outcome::Stopped),
             pod(3, 0, Outcome::Succeeded),
         ];
-        store.commit(&Batch { pods: pods.clone(), ..Batch::default() }).unwrap();
+        store.commit(&ended(pods.clone())).unwrap();
         let ordinals = |scan, limit| -> Vec<u64> {
             store.pods(RUN, scan, limit).unwrap().iter().map(|pod| pod.ordinal).collect()
         };
@@ -77,7 +77,7 @@ fn pods_are_read_in_each_order_from_any_place() {
         assert_eq!(ordinals(Scan::BySlot { slot: 0, ordinal: 2 }, 2), [3, 2]);
         assert_eq!(ordinals(Scan::ByEnding { ordinal: 1 }, 2), [1, 2]);
         assert_eq!(ordinals(Scan::Unsuccessful { ordinal: 0 }, 9), [1, 2]);
-        assert_eq!(store.pods(RUN, Scan::ByEnding { ordinal: 1 }, 1).unwrap(), [pods[1].1.clone()]);
+        assert_eq!(store.pods(RUN, Scan::ByEnding { ordinal: 1 }, 1).unwrap(), [pods[1].clone()]);
         assert_eq!(store.pods(RunId(8), Scan::ByEnding { ordinal: 0 }, 9).unwrap(), []);
     });
 }
@@ -111,11 +111,14 @@ fn a_failed_batch_merges_with_the_next() {
     with_both(|store| {
         let mut batch = log(0, &[b"one"]);
         batch.merge(document("key", Some("old")));
+        let pods = [pod(0, 0, Outcome::Stopped), pod(1, 0, Outcome::Succeeded)];
+        pods.iter().for_each(|pod| batch.merge(ended([pod.clone()])));
         batch.merge(log(3, &[b"two"]));
         batch.merge(document("key", Some("new")));
         store.commit(&batch).unwrap();
         assert_eq!(store.log(RUN).unwrap().read(Extent { offset: 0, len: 6 }).unwrap(), "onetwo");
         assert_eq!(store.document("key").unwrap().unwrap(), b"new");
+        assert_eq!(store.pods(RUN, Scan::ByEnding { ordinal: 0 }, 9).unwrap(), pods);
     });
 }
 
@@ -123,7 +126,7 @@ fn a_failed_batch_merges_with_the_next() {
 fn removing_a_run_gives_the_memory_back() {
     let store = MemoryStore::new(1 << 20);
     let mut batch = log(0, &[&[0; 1000]]);
-    batch.pods.push(pod(0, 0, Outcome::Succeeded));
+    batch.add_pod(RUN, &pod(0, 0, Outcome::Succeeded));
     store.commit(&batch).unwrap();
     assert!(store.space().unwrap().free_bytes < (1 << 20) - 1000);
     store.commit(&removal()).unwrap();
@@ -135,7 +138,7 @@ fn a_removed_run_is_swept_in_steps_that_outlive_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path()).unwrap();
     let mut batch = log(0, &[b"output"]);
-    batch.pods = (0..30_000).map(|index| pod(index.into(), index, Outcome::Succeeded)).collect();
+    batch.merge(ended((0..30_000).map(|index| pod(index.into(), index, Outcome::Succeeded))));
     store.commit(&batch).unwrap();
     store.commit(&removal()).unwrap();
     assert_eq!(store.sweep(), Ok(true));

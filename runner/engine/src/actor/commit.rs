@@ -9,6 +9,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use runner_control::Phase;
+use runner_executor::GroupId;
 use runner_store::{Batch, RunId, Store, StoreError};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -30,9 +31,11 @@ const INTERVAL_PER_STAGING: u32 = 10;
 /// The wait before a commit that failed is tried again.
 const RETRY: Duration = Duration::from_millis(500);
 
-/// With this much uncommitted, no more reports are taken, and so pods that write must wait.
-const PENDING_BYTES_MAX: u64 = 4 << 20;
-const PENDING_PODS_MAX: usize = 8192;
+/// With this much output of one run uncommitted, its reports wait, and so do its pods that write.
+const RUN_PENDING_BYTES_MAX: u64 = 4 << 20;
+/// With this much output or records of all runs uncommitted, all reports wait.
+const PENDING_BYTES_MAX: u64 = 16 << 20;
+const PENDING_RECORD_BYTES_MAX: usize = 1 << 20;
 
 type Acknowledgement = oneshot::Sender<Result<(), StoreError>>;
 
@@ -44,6 +47,7 @@ struct Pending {
     /// The file systems that pods of this batch wrote their results to.
     flush_first: BTreeSet<PathBuf>,
     bytes: u64,
+    held: Vec<GroupId>,
     acknowledgements: Vec<Acknowledgement>,
 }
 
@@ -104,8 +108,26 @@ impl Committer {
         run.dirt = run.dirt.max(dirt);
     }
 
-    pub fn add_bytes(&mut self, bytes: u64) {
+    /// Counts output that went into the batch for `run`.
+    pub fn add_bytes(&mut self, run: &Run, bytes: u64) {
         self.pending.bytes += bytes;
+        let append = self.pending.batch.logs.get(&run.definition.id);
+        if append.is_some_and(|append| run.tally.log_bytes - append.offset >= RUN_PENDING_BYTES_MAX)
+            && let Some((group, _)) =
+                run.group.filter(|(group, _)| !self.pending.held.contains(group))
+        {
+            self.pending.held.push(group);
+        }
+    }
+
+    /// The groups that write faster than the disk does. Holding back only them starves no other.
+    pub fn held(&self) -> &[GroupId] {
+        &self.pending.held
+    }
+
+    /// Lets a group's reports through, since its output is no longer kept.
+    pub fn release(&mut self, group: GroupId) {
+        self.pending.held.retain(|held| *held != group);
     }
 
     /// A completion must not outlive a power cut that its files do not.
@@ -123,7 +145,8 @@ impl Committer {
     }
 
     pub fn has_room(&self) -> bool {
-        self.pending.bytes < PENDING_BYTES_MAX && self.pending.batch.pods.len() < PENDING_PODS_MAX
+        self.pending.bytes < PENDING_BYTES_MAX
+            && self.pending.batch.record_bytes() < PENDING_RECORD_BYTES_MAX
     }
 
     /// Why nothing can be stored at present.
@@ -145,7 +168,7 @@ impl Committer {
         let pressed = || {
             self.hurried
                 || self.sweep_due
-                || self.pending.bytes >= PENDING_BYTES_MAX / 4
+                || self.pending.bytes >= RUN_PENDING_BYTES_MAX / 4
                 || !self.has_room()
         };
         self.due_at().is_some_and(|at| {
@@ -236,7 +259,7 @@ impl Actor {
         committer.not_before = began + INTERVAL.max(began.elapsed() * INTERVAL_PER_STAGING);
         committer.hurried = false;
         let mut pending = mem::take(&mut committer.pending);
-        let sweep = mem::take(&mut committer.sweep_due) || !pending.batch.removed_runs.is_empty();
+        let sweep = mem::take(&mut committer.sweep_due) || pending.batch.removes_runs();
         let (store, version) = (Arc::clone(&self.shared.store), self.versions.next());
         committer.under_way = Some(tokio::task::spawn_blocking(move || {
             let result = write(&*store, &mut pending, sweep);
@@ -293,6 +316,7 @@ impl Pending {
         self.edits.reverse();
         self.flush_first.extend(later.flush_first);
         self.bytes += later.bytes;
+        self.held.extend(later.held);
         self.acknowledgements.extend(later.acknowledgements);
     }
 }

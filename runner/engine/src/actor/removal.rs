@@ -157,6 +157,7 @@ impl Actor {
         let Some(run) = self.runs.get_mut(&id) else { return };
         let standing = mem::replace(&mut run.standing, Standing::Removed);
         run.preparation.cancel();
+        run.group.inspect(|(group, _)| self.committer.release(*group));
         let (definition, name) =
             (std::sync::Arc::clone(&run.definition), Name::of(&run.job().metadata));
         tracing::debug!(job = name.name, run = definition.number, "removed");

@@ -60,7 +60,7 @@ impl Actor {
         change(&mut Recorder { definition, tally: &mut run.tally, batch }, record, self.now);
 
         let usage = &run.tally.usage;
-        self.committer.add_bytes(usage.output_bytes - output_before);
+        self.committer.add_bytes(run, usage.output_bytes - output_before);
         self.stats.output_bytes += usage.output_bytes - output_before;
         self.stats.fuel_used = self.stats.fuel_used.saturating_add(usage.fuel_used - fuel_before);
         let too_much =
@@ -205,7 +205,7 @@ impl Actor {
             _ => self.stats.pods_stopped += 1,
         }
         self.committer.touch(id, run, Dirt::Durable);
-        self.committer.batch().pods.push((id, record));
+        self.committer.batch().add_pod(id, &record);
     }
 }
 

@@ -1,6 +1,7 @@
 //! A run of a job, as it was at one commit.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -164,6 +165,17 @@ impl JobRun {
     /// How many of its pods have ended. Their ordinals are the numbers below this one.
     pub fn pods_ended(&self) -> u64 {
         self.pods_ended
+    }
+
+    /// Whether no pod will start in any of these slots, unless the job is retried.
+    pub(crate) fn is_settled(&self, slots: &RangeInclusive<u64>) -> bool {
+        let (status, only) = (&self.status, u32::try_from(*slots.start()).ok());
+        let has_ended = |index| {
+            status.completed_indexes.contains(index)
+                || status.failed_indexes.as_ref().is_some_and(|failed| failed.contains(index))
+        };
+        *slots.end() < self.open_slot
+            || (slots.start() == slots.end() && only.is_some_and(has_ended))
     }
 
     /// The index and sequence number that a pod of this name would have.

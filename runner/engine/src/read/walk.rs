@@ -52,7 +52,9 @@ impl Walk {
         let by_index = route.order == PodOrder::Index;
         let waits = route.follow && !run.status.is_finished();
         let last_slot = *route.slots.end();
-        let last_slot = if waits && by_index { last_slot.min(run.open_slot) } else { last_slot };
+        // The first slot that is wanted has none before it to wait for.
+        let open_slot = run.open_slot.max(*route.slots.start());
+        let last_slot = if waits && by_index { last_slot.min(open_slot) } else { last_slot };
         self.place.slot = self.place.slot.max(*route.slots.start());
         // Most slots have one pod, so this seldom reads what it then cannot use.
         let limit = last_slot.saturating_sub(self.place.slot).saturating_add(4).min(STEP_PODS_MAX);
@@ -89,7 +91,7 @@ impl Walk {
         } else if page.pods.is_empty() {
             self.place = page.next.unwrap_or(self.place);
         }
-        let closed = !waits || (!met_live_pod && *route.slots.end() < run.open_slot);
+        let closed = !waits || (!met_live_pod && run.is_settled(&route.slots));
         Ok((gather.finish(), if reach == Reach::CaughtUp && closed { Reach::End } else { reach }))
     }
 }

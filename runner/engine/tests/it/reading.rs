@@ -53,6 +53,9 @@ async fn a_stream_and_followed_logs_show_pods_that_still_run() {
     assert!(matches!(&*stdout(&all), "0\n1\n" | "1\n0\n"));
     assert_eq!(logs(&job, LogOptions::default()).await, "0\n1\n");
 
+    let later = LogOptions { follow: true, index: Some(1), ..LogOptions::default() };
+    assert_eq!(job.logs(&later).unwrap().next().await.unwrap().unwrap().bytes, "1\n");
+
     let mut followed = job.logs(&LogOptions { follow: true, ..LogOptions::default() }).unwrap();
     assert_eq!(followed.next().await.unwrap().unwrap().bytes, "0\n");
     job.cancel().await.unwrap();
@@ -86,6 +89,8 @@ async fn pages_hold_each_ended_and_each_live_pod_once() {
         runner.submit(job("a", "probe", "3:600000:0 20:600000:0", indexed(25))).await.unwrap();
     let before = runner.version();
     job.wait_until(|run| run.status().succeeded == 23).await.unwrap();
+    let beyond_a_live_pod = LogOptions { follow: true, index: Some(9), ..LogOptions::default() };
+    assert_eq!(logs(&job, beyond_a_live_pod).await, "");
     for limit in [1, 2, 7, 100] {
         let (mut next, mut seen) = (Some(PodPlace::default()), Vec::new());
         while let Some(from) = next {

@@ -7,10 +7,15 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::platform;
 use crate::{Extent, Log, LogAppend, RunId, StoreError};
 
 /// Pieces below this size are gathered into one write, as copying them costs less than a call.
 const GATHER_BYTES: usize = 32 << 10;
+
+/// A log goes to the disk in steps of this size, and may be this many steps ahead of it.
+const STEP_BYTES: u64 = 1 << 20;
+const STEPS_AHEAD_MAX: u64 = 16;
 
 /// The folder of log files.
 #[derive(Debug)]
@@ -43,7 +48,7 @@ impl LogFiles {
                 file.write_all_at(&bytes, offset)?;
                 offset += bytes.len() as u64;
             }
-            Ok(())
+            keep_pace_with_disk(&file, append.offset, offset)
         };
         write().map_err(|error| io_error(&path, &error))
     }
@@ -73,6 +78,16 @@ impl LogFiles {
             Err(error) => Err(io_error(&path, &error)),
         }
     }
+}
+
+/// Starts writing out the steps that `start..end` completed, and waits for those long before.
+/// Otherwise the flush at a pod's end could have a gigabyte to write, while every job waits.
+fn keep_pace_with_disk(file: &File, start: u64, end: u64) -> io::Result<()> {
+    let [first, last] = [start, end].map(|offset| offset / STEP_BYTES);
+    let bytes = |first: u64, last: u64| first * STEP_BYTES..last * STEP_BYTES;
+    platform::write_out(file, bytes(first, last), false)?;
+    let [first, last] = [first, last].map(|step| step.saturating_sub(STEPS_AHEAD_MAX));
+    platform::write_out(file, bytes(first, last), true)
 }
 
 /// One run's log, open for reading.

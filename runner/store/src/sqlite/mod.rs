@@ -4,6 +4,7 @@
 //! so a record that survives a power cut has its whole log.
 
 mod logs;
+mod platform;
 mod schema;
 
 use std::collections::BTreeSet;
@@ -15,7 +16,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, params};
 
 use self::logs::{LogFiles, io_error};
 use self::schema::{Format, MIGRATIONS};
-use crate::{Batch, ChunkData, Log, PodRecord, RunId, Scan, Space, Store, StoreError};
+use crate::{Batch, Log, PodRecord, RunId, Scan, Space, Store, StoreError};
 
 /// The pods that one sweep deletes, which takes about as long as one commit.
 const SWEEP_PODS_MAX: i64 = 20_000;
@@ -70,14 +71,14 @@ impl SqliteStore {
         for (run, append) in &batch.logs {
             self.logs.append(*run, append)?;
         }
-        let pointing = batch.pods.iter().filter(|(_, pod)| points_into_log(pod));
-        let runs: BTreeSet<RunId> = pointing.map(|(run, _)| *run).collect();
+        let mut runs = BTreeSet::new();
+        runs.extend(batch.pods().filter(|(pod, _)| pod.points_into_log).map(|(pod, _)| pod.run));
         if runs.is_empty() { Ok(()) } else { self.logs.flush(runs) }
     }
 
     fn write(&self, batch: &Batch) -> Result<(), StoreError> {
         self.write_logs(batch)?;
-        if batch.documents.is_empty() && batch.pods.is_empty() && batch.removed_runs.is_empty() {
+        if batch.documents.is_empty() && batch.record_bytes() == 0 && !batch.removes_runs() {
             return Ok(());
         }
         let mut writer = lock(&self.writer);
@@ -96,7 +97,7 @@ impl Store for SqliteStore {
     fn commit(&self, batch: &Batch) -> Result<(), StoreError> {
         match self.write(batch) {
             // On a full disk, deleting a job has to make the room for recording its deletion.
-            Err(StoreError::Full { .. }) if !batch.removed_runs.is_empty() => {
+            Err(StoreError::Full { .. }) if batch.removes_runs() => {
                 batch.removed_runs.iter().try_for_each(|run| self.logs.remove(*run))?;
                 self.write(batch)
             }
@@ -198,12 +199,9 @@ fn write_records(writer: &mut Connection, batch: &Batch) -> rusqlite::Result<()>
         // OR REPLACE: a commit that reported failure may have reached the disk all the same.
         let mut insert =
             transaction.prepare_cached("INSERT OR REPLACE INTO pods VALUES (?, ?, ?, ?, ?)")?;
-        let mut record = Vec::new();
-        for (run, pod) in &batch.pods {
-            record.clear();
-            record = postcard::to_extend(pod, record).expect("a record has a known length");
-            let [run, slot, ordinal] = [run.0, pod.slot(), pod.ordinal].map(integer);
-            insert.execute(params![run, slot, ordinal, pod.succeeded(), record])?;
+        for (pod, record) in batch.pods() {
+            let [run, slot, ordinal] = [pod.run.0, pod.slot, pod.ordinal].map(integer);
+            insert.execute(params![run, slot, ordinal, pod.succeeded, record])?;
         }
         let mut remove =
             transaction.prepare_cached("INSERT OR IGNORE INTO removed_runs VALUES (?)")?;
@@ -244,11 +242,6 @@ fn sweep_pods(writer: &mut Connection, runs: &[RunId]) -> rusqlite::Result<bool>
     drop(vacuum);
     transaction.commit()?;
     Ok(!removed_runs(writer)?.is_empty())
-}
-
-fn points_into_log(pod: &PodRecord) -> bool {
-    let mut chunks = pod.attempts.iter().flat_map(|attempt| &attempt.output);
-    chunks.any(|chunk| matches!(chunk.data, ChunkData::Logged(_)))
 }
 
 fn decode(row: &Row<'_>) -> rusqlite::Result<PodRecord> {
