@@ -19,6 +19,12 @@ pub fn short_path(folder: &File, path: &Path) -> PathBuf {
     }
 }
 
+/// If `stream` is a pipe, lets it hold 1 MiB, so that its two ends take turns a sixteenth as often.
+pub fn widen_pipe(stream: &File) {
+    #[cfg(target_os = "linux")]
+    let _not_a_pipe = rustix::pipe::fcntl_setpipe_size(stream, 1 << 20);
+}
+
 /// Keeps glibc from reserving 64 MiB of addresses for each thread, which `ulimit -v` would count.
 pub fn spare_address_space() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

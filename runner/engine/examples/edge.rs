@@ -43,7 +43,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     while let Some(event) = events.next().await? {
         match event {
             JobEvent::Output(output) => io::stdout().write_all(&output.bytes)?,
-            JobEvent::Failure(failure) => return Err(failure.pod.reason.into()),
+            JobEvent::Failure(failure) => {
+                return Err(format!("{}: {}", failure.pod.reason, failure.pod.message).into());
+            }
             _ => {}
         }
     }

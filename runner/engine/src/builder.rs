@@ -173,7 +173,9 @@ impl Builder {
             own_requests,
         };
         tokio::spawn(Actor::restore(parts, stored)?.run(inbox, reports));
-        tokio::spawn(cron::drive(requests.downgrade(), Arc::clone(&shared)));
+        if cfg!(feature = "cron") {
+            tokio::spawn(cron::drive(requests.downgrade(), Arc::clone(&shared)));
+        }
         Ok(Runner { requests, shared })
     }
 }

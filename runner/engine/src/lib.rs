@@ -30,6 +30,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `compiler` | yes | Compiling `.wasm` and `.wat`. Without it, see [`Runner::add_trusted_artifact`]. |
+//! | `cron` | yes | CronJobs |
 //! | `components` | no | WASI 0.2 command components |
 //! | `sqlite` | no | A durable store: `Builder::state_dir` |
 //! | `workers` | no | Confined worker processes: `Builder::workers` |

@@ -31,6 +31,9 @@ enum Times {
 /// Why a schedule cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidSchedule {
+    /// This build runs no CronJobs.
+    #[error("cannot be read, since this build lacks the `cron` feature")]
+    LeftOut,
     /// It has not five fields.
     #[error("has {0} fields, but needs 5: minute, hour, day of month, month and day of week")]
     FieldCount(usize),
@@ -192,6 +195,10 @@ impl Schedule {
     ///
     /// If Kubernetes would refuse the schedule or the zone.
     pub fn parse(text: &str, zone: Option<&str>) -> Result<Self, InvalidSchedule> {
+        // This alone lets the linker drop the parser and the time zone database.
+        if !cfg!(feature = "cron") {
+            return Err(InvalidSchedule::LeftOut);
+        }
         if text.contains("TZ") {
             return Err(InvalidSchedule::ZoneInSchedule);
         }

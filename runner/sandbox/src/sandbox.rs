@@ -92,6 +92,25 @@ impl Sandbox {
         unsafe { self.load(ArtifactHeader::read(artifact)?, Code::Bytes(artifact), granted) }
     }
 
+    /// Checks that this device can run an artifact, whatever it will be granted.
+    ///
+    /// # Safety
+    ///
+    /// As [`Sandbox::load_trusted`].
+    pub unsafe fn check_trusted(artifact: &[u8]) -> Result<ArtifactHeader, LoadError> {
+        let header = ArtifactHeader::read(artifact)?;
+        let layout = match header.layout {
+            MemoryLayout::Wide => MemoryLayout::detect(),
+            MemoryLayout::Compact => MemoryLayout::Compact,
+        };
+        let engine = Engine::new(&engine::config(layout)).map_err(unloadable)?;
+        // SAFETY: the caller vouches for the bytes.
+        match unsafe { Self { engine, layout }.load_trusted(artifact, &[]) } {
+            Ok(_) | Err(LoadError::Link(_)) => Ok(header),
+            Err(error) => Err(error),
+        }
+    }
+
     /// # Safety
     ///
     /// `code` must be an artifact from `compile`.
@@ -102,7 +121,6 @@ impl Sandbox {
         granted: &[HostFunctions],
     ) -> Result<Image, LoadError> {
         header.check_fits(self.layout)?;
-        header.info.check_imports(granted).map_err(|error| LoadError::Link(error.to_string()))?;
         let command = match header.info.kind {
             ModuleKind::Module => {
                 // SAFETY: as this function requires.
@@ -133,6 +151,7 @@ impl Sandbox {
                 return Err(LoadError::Mismatch(why.to_owned()));
             }
         };
+        header.info.check_imports(granted).map_err(|error| LoadError::Link(error.to_string()))?;
         let command = command.map_err(|error| LoadError::Link(excerpt(&format!("{error:#}"))))?;
         Ok(Image(Arc::new((command, header.info))))
     }

@@ -6,12 +6,16 @@ use std::os::fd::AsFd;
 
 use runner_manifest::printable_lines;
 
+use crate::platform;
+
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Passes bytes exactly, or to a terminal with their control characters escaped.
 pub struct Sink {
     writer: BufWriter<File>,
     escaper: Option<Escaper>,
+    /// Whether it has been given more than its buffer at once.
+    is_bulky: bool,
 }
 
 impl Sink {
@@ -27,7 +31,7 @@ impl Sink {
     fn new(stream: impl AsFd) -> io::Result<Self> {
         let file = File::from(stream.as_fd().try_clone_to_owned()?);
         let escaper = file.is_terminal().then(Escaper::default);
-        Ok(Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file), escaper })
+        Ok(Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file), escaper, is_bulky: false })
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -50,6 +54,9 @@ impl Sink {
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.len() > BUFFER_BYTES && !std::mem::replace(&mut self.is_bulky, true) {
+            platform::widen_pipe(self.writer.get_ref());
+        }
         match &mut self.escaper {
             Some(escaper) => escaper.write(bytes, &mut self.writer).map(|()| bytes.len()),
             None => self.writer.write(bytes),

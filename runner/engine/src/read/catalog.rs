@@ -212,7 +212,7 @@ impl Catalog {
             kind: ChangeKind::Deleted,
             subject,
         }));
-        changes.sort_by_key(|change| change.version);
+        changes.sort_unstable_by_key(|change| change.version);
         Some(changes)
     }
 

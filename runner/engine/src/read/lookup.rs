@@ -77,7 +77,7 @@ impl Runner {
     pub async fn pod(&self, namespace: &str, name: &str) -> Result<JobPod, Error> {
         let mut runs =
             self.jobs(Some(&Name::for_kind(Kind::Pod, namespace, name).namespace), true).items;
-        runs.sort_by_key(|run| std::cmp::Reverse(run.id()));
+        runs.sort_unstable_by_key(|run| std::cmp::Reverse(run.id()));
         let places = runs.into_iter().filter_map(|run| Some((run.place_of_pod(name)?, run)));
         let places: Vec<_> = places.collect();
         let found = self.read(move |store| {

@@ -80,7 +80,7 @@ pub(crate) fn page(
     if order != PodOrder::Unsuccessful && !run.live.is_empty() {
         let on_page = |place| place >= from && next.is_none_or(|next| place < next);
         records.extend(run.live.iter().filter(|pod| on_page(PodPlace::of(pod, order))).cloned());
-        records.sort_by_key(|pod| PodPlace::of(pod, order));
+        records.sort_unstable_by_key(|pod| PodPlace::of(pod, order));
         next = records.get(limit).map(|first_left| PodPlace::of(first_left, order)).or(next);
         records.truncate(limit);
     }
@@ -132,7 +132,7 @@ pub(crate) fn changed_since(
     pods.retain(|pod| pod.record.outcome.is_some());
     let live = run.live.iter().filter(|pod| pod.version > version);
     pods.extend(live.map(|record| JobPod { run: Arc::clone(run), record: Arc::clone(record) }));
-    pods.sort_by_key(JobPod::version);
+    pods.sort_unstable_by_key(JobPod::version);
     pods.truncate(limit);
     Ok(pods)
 }

@@ -133,6 +133,24 @@ async fn without_a_grant_a_job_reaches_no_file_and_no_host_function() {
 }
 
 #[tokio::test]
+async fn a_trusted_artifact_runs_and_one_for_another_device_is_refused() {
+    let runner = builder().build().await.unwrap();
+    let add = |target: Option<&str>| {
+        let (layout, target) = (runner_sandbox::MemoryLayout::Compact, target.map(Into::into));
+        let options = runner_sandbox::CompileOptions { layout, target, parallel: false };
+        // SAFETY: the artifact comes straight from the compiler.
+        unsafe {
+            runner.add_trusted_artifact("tool", &runner_sandbox::compile(TOOL, &options).unwrap())
+        }
+    };
+    let refused = add(Some("armv7-unknown-linux-gnueabihf")).unwrap_err().to_string();
+    assert!(refused.contains("does not match this device"), "{refused}");
+    add(None).unwrap();
+    let job = runner.submit(tool("a", "echo hi", json!({}))).await.unwrap();
+    assert_eq!(stdout(&events(&job).await), "hi\n");
+}
+
+#[tokio::test]
 async fn a_cap_lowers_the_default_and_refuses_more() {
     let runner =
         start(builder().caps(Caps { memory: "32Mi".parse().ok(), ..Caps::default() })).await;
