@@ -10,7 +10,7 @@ use std::time::Duration;
 use runner_sandbox::HostFunctions;
 
 use crate::in_process::InProcess;
-use crate::message::{Command, Report};
+use crate::message::{Command, GroupId, Report};
 use crate::modules::Modules;
 #[cfg(feature = "workers")]
 use crate::workers::Workers;
@@ -152,15 +152,22 @@ pub struct Reports {
 impl Reports {
     /// Waits for the next batch, which is never empty. Cancel safe.
     pub async fn recv(&mut self) -> Vec<Report> {
-        poll_fn(|cx| self.poll_recv(cx)).await
+        poll_fn(|cx| self.poll_recv(cx, &[])).await
     }
 
     /// [`Reports::recv`], for those who poll.
-    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Vec<Report>> {
+    ///
+    /// Nothing is read from a worker that serves one of the `held` groups, so that its pods wait
+    /// and no others do. Poll again when a group is no longer held. In process, no group is held.
+    #[cfg_attr(
+        not(feature = "workers"),
+        expect(unused_variables, reason = "only workers are held")
+    )]
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>, held: &[GroupId]) -> Poll<Vec<Report>> {
         match &*self.backend {
             Backend::InProcess(backend) => backend.poll_reports(cx),
             #[cfg(feature = "workers")]
-            Backend::Workers(backend) => backend.poll_reports(cx),
+            Backend::Workers(backend) => backend.poll_reports(cx, held),
         }
     }
 }

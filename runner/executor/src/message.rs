@@ -141,7 +141,7 @@ pub enum Report {
 /// A container's position in its pod: init containers first, then the others.
 pub type ContainerIndex = u16;
 
-/// A piece of a container's two output streams.
+/// A piece of a container's two output streams. In a log, its `stdout` goes before its `stderr`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
     /// Standard output.

@@ -113,7 +113,11 @@ impl Actor {
                 let commit = self.committer.poll_done(cx);
                 let request = inbox.poll_recv(cx);
                 let has_room = self.committer.has_room();
-                let batch = if has_room { reports.poll_recv(cx) } else { Poll::Pending };
+                let batch = if has_room {
+                    reports.poll_recv(cx, self.committer.held())
+                } else {
+                    Poll::Pending
+                };
                 let timed_out = timer_is_set && timer.as_mut().poll(cx).is_ready();
                 if commit.is_pending() && request.is_pending() && batch.is_pending() && !timed_out {
                     return Poll::Pending;

@@ -20,6 +20,8 @@ const CHUNK_BYTES_MAX: usize = 256 << 10;
 const GROUP_BYTES: usize = 8 << 20;
 /// ...or once it has waited this long.
 const WAIT_MAX: Duration = Duration::from_millis(50);
+/// To keep the two streams in order, output is also sent when stdout follows stderr, this many times.
+const TURNS_MAX: u32 = 256;
 
 pub(super) struct Sink {
     services: Arc<Services>,
@@ -34,6 +36,22 @@ pub(super) struct Sink {
 struct Gathered {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
+    turns: u32,
+    /// Whether the last turn was sent without waiting for room.
+    overdrawn: bool,
+}
+
+impl Gathered {
+    fn len(&self) -> usize {
+        self.stdout.len() + self.stderr.len()
+    }
+
+    fn take(&mut self) -> Output {
+        Output {
+            stdout: mem::take(&mut self.stdout).into(),
+            stderr: mem::take(&mut self.stderr).into(),
+        }
+    }
 }
 
 impl Sink {
@@ -52,8 +70,7 @@ impl Sink {
 
     /// What has not been sent.
     pub fn take(&self) -> Output {
-        let Gathered { stdout, stderr } = mem::take(&mut *lock(&self.gathered));
-        Output { stdout: stdout.into(), stderr: stderr.into() }
+        lock(&self.gathered).take()
     }
 
     /// Runs `container`, and sends what it leaves waiting. One that ends in its first time slice needs no timer.
@@ -61,12 +78,13 @@ impl Sink {
         let mut timer: Option<Pin<Box<Sleep>>> = None;
         poll_fn(|cx| {
             let ending = container.as_mut().poll(cx);
-            if ending.is_ready() || self.gathered_bytes() == 0 {
+            if ending.is_ready() || lock(&self.gathered).len() == 0 {
                 timer = None;
                 return ending;
             }
             ready!(timer.get_or_insert_with(|| Box::pin(sleep(WAIT_MAX))).as_mut().poll(cx));
-            ready!(self.poll_send(cx));
+            ready!(self.services.outbox.poll_room(cx));
+            self.send(self.take());
             timer = None;
             // The container may be waiting for the room that this has made.
             cx.waker().wake_by_ref();
@@ -75,36 +93,36 @@ impl Sink {
         .await
     }
 
-    fn gathered_bytes(&self) -> usize {
-        let gathered = lock(&self.gathered);
-        gathered.stdout.len() + gathered.stderr.len()
-    }
-
-    fn poll_send(&self, cx: &mut Context<'_>) -> Poll<()> {
+    fn send(&self, output: Output) {
         let Self { ref services, group, pod, container, .. } = *self;
-        ready!(services.outbox.poll_room(cx));
-        services.outbox.push(Report::Output { group, pod, container, output: self.take() });
-        Poll::Ready(())
+        services.outbox.push(Report::Output { group, pod, container, output });
     }
 }
 
 impl runner_sandbox::Output for Sink {
     fn poll_ready(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let stdout_bytes = {
-            let gathered = lock(&self.gathered);
-            if gathered.stdout.len() + gathered.stderr.len() < self.chunk_bytes {
-                return Poll::Ready(());
-            }
-            gathered.stdout.len()
-        };
-        ready!(self.poll_send(cx));
-        // As much again is likely to come, and growing to that size would copy it.
-        lock(&self.gathered).stdout.reserve_exact(stdout_bytes);
+        let mut gathered = lock(&self.gathered);
+        let is_full = gathered.len() >= self.chunk_bytes;
+        if is_full || gathered.overdrawn {
+            ready!(self.services.outbox.poll_room(cx));
+            gathered.overdrawn = false;
+        }
+        if is_full {
+            let output = gathered.take();
+            // As much again is likely to come, and growing to that size would copy it.
+            gathered.stdout.reserve_exact(output.stdout.len());
+            self.send(output);
+        }
         Poll::Ready(())
     }
 
     fn write(&self, stream: Stream, bytes: &[u8]) {
         let mut gathered = lock(&self.gathered);
+        if stream == Stream::Stdout && !gathered.stderr.is_empty() && gathered.turns < TURNS_MAX {
+            gathered.turns += 1;
+            gathered.overdrawn = true;
+            self.send(gathered.take());
+        }
         match stream {
             Stream::Stdout => gathered.stdout.extend_from_slice(bytes),
             Stream::Stderr => gathered.stderr.extend_from_slice(bytes),

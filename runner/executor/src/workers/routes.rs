@@ -223,10 +223,16 @@ impl Routes {
         self.workers.values_mut().for_each(|worker| worker.link.poll_flush(cx));
     }
 
-    /// Takes what every worker has to say. If that is nothing, `cx` is woken when there is more.
-    pub fn poll_reports(&mut self, cx: &mut Context<'_>) -> Vec<Report> {
+    /// Takes what the workers that serve no `held` group have to say. If that is nothing, `cx` is
+    /// woken when there is more.
+    pub fn poll_reports(&mut self, cx: &mut Context<'_>, held: &[GroupId]) -> Vec<Report> {
         let mut batch = std::mem::take(&mut self.reports);
-        self.keep_if(|link| link.poll_reports(cx, &mut batch).map(|()| true));
+        self.keep_if(|link| {
+            if !held.iter().any(|group| link.groups.contains(group)) {
+                link.poll_reports(cx, &mut batch)?;
+            }
+            Ok(true)
+        });
         batch
     }
 

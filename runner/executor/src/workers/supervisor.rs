@@ -19,7 +19,7 @@ use super::routes::{Launcher, Leaving, Routes};
 use crate::executor::SetupError;
 use crate::files::workspace::ScratchRoot;
 use crate::lock;
-use crate::message::{Command, Report};
+use crate::message::{Command, GroupId, Report};
 use crate::modules::Modules;
 
 /// How often workers are looked over, while there are any.
@@ -97,9 +97,9 @@ impl Workers {
         }
     }
 
-    pub fn poll_reports(&self, cx: &mut Context<'_>) -> Poll<Vec<Report>> {
+    pub fn poll_reports(&self, cx: &mut Context<'_>, held: &[GroupId]) -> Poll<Vec<Report>> {
         let mut state = lock(&self.0.state);
-        let batch = state.routes.poll_reports(cx);
+        let batch = state.routes.poll_reports(cx, held);
         if !state.routes.leaving.is_empty() {
             wake(&mut state.caretaker);
         }

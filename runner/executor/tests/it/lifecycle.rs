@@ -216,3 +216,13 @@ async fn a_flood_that_nobody_receives_waits_and_can_be_stopped() {
         assert!(ended.stdout.len() < 8 << 20, "{mode:?} gathered {} bytes", ended.stdout.len());
     }
 }
+
+#[tokio::test]
+async fn stdout_and_stderr_keep_their_order() {
+    for mode in MODES {
+        let ended = Rig::new(mode)
+            .run_spec(pod_of(tool("echo 1 ; err 2 ; echo 3 ; echo 4 ; err 5 ; echo 6")))
+            .await;
+        assert_eq!(ended.log, "1\n2\n3\n4\n5\n6\n");
+    }
+}

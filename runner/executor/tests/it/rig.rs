@@ -39,6 +39,7 @@ pub struct Rig {
     reports: Reports,
     received: VecDeque<Report>,
     groups: GroupId,
+    pub held: Vec<GroupId>,
     pub folder: Arc<TempDir>,
 }
 
@@ -48,6 +49,8 @@ pub struct Ended {
     pub succeeded: bool,
     pub stdout: String,
     pub stderr: String,
+    /// Both streams.
+    pub log: String,
     pub last: Option<Termination>,
     pub failure: Option<PodFailure>,
     /// Each report in a few words.
@@ -76,6 +79,7 @@ impl Ended {
     fn hear(&mut self, output: &Output) {
         self.stdout += str::from_utf8(&output.stdout).unwrap();
         self.stderr += str::from_utf8(&output.stderr).unwrap();
+        self.log += str::from_utf8(&[&output.stdout[..], &output.stderr].concat()).unwrap();
     }
 }
 
@@ -166,7 +170,7 @@ impl Rig {
         }
         adjust(&mut config);
         let (executor, reports) = Executor::new(config).unwrap();
-        Self { executor, reports, received: VecDeque::new(), groups: 0, folder }
+        Self { executor, reports, received: VecDeque::new(), groups: 0, held: Vec::new(), folder }
     }
 
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
@@ -245,7 +249,12 @@ impl Rig {
     pub async fn next_of_any_kind(&mut self) -> Report {
         if self.received.is_empty() {
             self.received.extend(
-                tokio::time::timeout(PATIENCE, self.reports.recv()).await.expect("a report comes"),
+                tokio::time::timeout(
+                    PATIENCE,
+                    std::future::poll_fn(|cx| self.reports.poll_recv(cx, &self.held)),
+                )
+                .await
+                .expect("a report comes"),
             );
         }
         self.received.pop_front().expect("no batch is empty")

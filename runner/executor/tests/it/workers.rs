@@ -133,3 +133,17 @@ async fn pods_are_lost_but_not_suspect_if_no_worker_starts() {
     let (message, suspect) = rig.lost().await;
     assert!(message.starts_with("cannot start /no/such/program") && !suspect, "{message}");
 }
+
+#[tokio::test]
+async fn a_held_group_waits_while_another_runs() {
+    let mut rig = Rig::new(Mode::Workers);
+    let flooder = rig.launch(pod_of(tool("flood")));
+    rig.held.push(flooder);
+    let other = runner_executor::PodTemplate {
+        share_key: 1,
+        ..rig.template(pod_of(tool("sleep 200 ; echo hello")))
+    };
+    assert_eq!(rig.run(other).await.output(), "hello\n");
+    rig.held.clear();
+    assert!(matches!(rig.next().await, Report::Output { group, .. } if group == flooder));
+}
