@@ -77,6 +77,10 @@ test-kubectl:
 test-console:
     cargo test --workspace --test console
 
+# Run two nodes under a real control plane. Needs Kubernetes 1.34, etcd, docker-registry, htpasswd, openssl, curl and pgrep
+test-cluster *scenarios:
+    cargo test --workspace --test cluster -- "$@"
+
 # Fill the disk under a running job. Needs unshare
 test-full-disk: _runner
     tests/full-disk.sh {{ runner }}
