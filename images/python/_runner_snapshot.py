@@ -27,6 +27,8 @@ LEFT_OUT = {
     "turtledemo",
 }
 
+started_ns = 0
+
 
 def prepare(exit_now: Callable[[int], NoReturn]) -> None:
     """Runs once, before the snapshot is taken."""
@@ -35,19 +37,29 @@ def prepare(exit_now: Callable[[int], NoReturn]) -> None:
             preload(name)
     let_asyncio_run_without_sockets()
     vars(os).update(_exit=exit_now)
-    # The processor clock would count from the build. A pod has one thread, and its own clock.
+    # The processor clock would count from the build, so elapsed time stands in for it.
     vars(time).update(
-        process_time=time.perf_counter,
-        process_time_ns=time.perf_counter_ns,
-        thread_time=time.perf_counter,
-        thread_time_ns=time.perf_counter_ns,
+        process_time=elapsed,
+        process_time_ns=elapsed_ns,
+        thread_time=elapsed,
+        thread_time_ns=elapsed_ns,
     )
     sys.dont_write_bytecode = True
 
 
 def resume() -> None:
     """Runs first in each pod."""
+    global started_ns
+    started_ns = time.monotonic_ns()
     random.seed()
+
+
+def elapsed_ns() -> int:
+    return time.monotonic_ns() - started_ns
+
+
+def elapsed() -> float:
+    return elapsed_ns() / 1e9
 
 
 def preload(name: str) -> None:

@@ -43,7 +43,8 @@ class Flite(Program):
     def test_speaks_into_a_file(self) -> None:
         self.fetch("flite")
         self.run_job("flite", "--output", "speech", "--", "-t", "hello", "-o", "/out/hello.wav")
-        with wave.open(str(self.folder / "speech/0/hello.wav")) as sound:
+        (recording,) = self.folder.glob("speech/*/hello.wav")
+        with wave.open(str(recording)) as sound:
             self.assertGreater(sound.getnframes() / sound.getframerate(), 0.3)
 
 
@@ -57,7 +58,7 @@ class Resvg(Program):
         pictures = example / "pictures"
         made = {str(path.relative_to(pictures)): path.read_bytes() for path in pictures.rglob("*.png")}
         names = ["day/sky.svg", "night/sky.svg", "pine tree.svg"]
-        self.assertEqual(sorted(made), [f"drawings/{name}/picture.png" for name in names])
+        self.assertEqual(sorted(made), [f"{name}/picture.png" for name in names])
         self.assertEqual(len(set(made.values())), len(names))
         for picture in made.values():
             self.assertEqual(struct.unpack_from(">x3s12xII", picture), (b"PNG", 200, 200))
