@@ -12,12 +12,13 @@ def main(program: str, count: int) -> None:
     with LocalCluster(str(Path("hyperqueue").absolute()), WorkerConfig()) as cluster:
         client = cluster.client()
         job = Job()
-        for _ in range(count):
-            job.program([program], stdout=None, stderr=None)
-        started = time.perf_counter()
+        tasks = [job.program([program], stdout=None, stderr=None) for _ in range(count)]
+        # The client looks only once a second, so a last task marks the end.
+        job.program(["touch", "ended"], deps=tasks, stdout=None, stderr=None)
+        started = time.time()
         # This raises if a task fails.
         client.wait_for_jobs([client.submit(job)])
-        print(time.perf_counter() - started)
+        print(Path("ended").stat().st_mtime - started)
 
 
 main(sys.argv[1], int(sys.argv[2]))

@@ -33,7 +33,7 @@ impl Api {
             }
             let mut follower = self.client.follow(runs, OutputMode::Results).await?;
             while let Some(updates) = follower.next().await? {
-                outcome.record(updates);
+                outcome.record(updates)?;
             }
             Ok(())
         })?;

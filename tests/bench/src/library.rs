@@ -9,8 +9,8 @@ use runner_engine::{Apply, OutputMode, Runner};
 use crate::example;
 use crate::workload::{Outcome, Workload};
 
-/// Room for the largest case's gigabyte of logs.
-const STORE_BYTES: u64 = 2 << 30;
+/// A job's logs may take a quarter of the store, and the largest case has a gigabyte.
+const STORE_BYTES: u64 = 8 << 30;
 
 /// Times a workload on a new engine that has compiled this example, and checks how it ends.
 pub fn apply(image: &str, workload: &Workload) -> Result<Duration> {
@@ -42,7 +42,7 @@ fn follow(image: &str, workload: &Workload, mut outcome: Outcome) -> Result<(Dur
         let runs = applied.into_iter().filter_map(|job| Some((job.run?, job.cursor))).collect();
         let mut follower = runner.follow(runs, OutputMode::Results);
         while let Some(updates) = follower.next().await? {
-            outcome.record(updates);
+            outcome.record(updates)?;
         }
         let time = started.elapsed();
         runner.shutdown().await;

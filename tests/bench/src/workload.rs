@@ -91,7 +91,7 @@ impl Outcome {
         Self { stdout: Some(Vec::new()), ..Self::default() }
     }
 
-    pub fn record(&mut self, updates: Vec<Update>) {
+    pub fn record(&mut self, updates: Vec<Update>) -> Result<()> {
         for event in updates.into_iter().flat_map(|update| update.events) {
             match event {
                 JobEvent::Output(output) if output.stream == Stream::Stdout => {
@@ -103,9 +103,13 @@ impl Outcome {
                 JobEvent::Finished(job, _) => {
                     self.completed.push(job.status.completion_time.is_some())
                 }
+                JobEvent::Progress(progress) => {
+                    ensure!(!progress.suspended, "the job was suspended")
+                }
                 _ => {}
             }
         }
+        Ok(())
     }
 }
 
