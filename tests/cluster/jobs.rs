@@ -68,9 +68,12 @@ pub fn the_manuals_job_runs(cluster: &mut Cluster) {
     let manifest =
         page.split("```").find(|block| block.contains("image: registry.example.com")).unwrap();
     cluster.registry.push("team/hello", &fs::read(guest("hello")).unwrap());
-    cluster.plane.apply(
-        manifest.trim_start_matches("yaml").replace("registry.example.com", &cluster.registry.host),
-    );
+    let manifest =
+        manifest.trim_start_matches("yaml").replace("registry.example.com", &cluster.registry.host);
+    cluster.plane.apply(&manifest);
     assert!(cluster.ended("hello").condition("Complete").is_some());
     assert_contains(&cluster.logs("job/hello"), "hello from pod ");
+
+    cluster.home.apply(&manifest).success().prints("hello from pod 4\n");
+    cluster.home.cli("stop").success();
 }

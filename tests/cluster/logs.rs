@@ -72,3 +72,33 @@ pub fn only_authorised_callers_get_logs(cluster: &mut Cluster) {
         assert_eq!(answer.contains("classified"), status == "200");
     }
 }
+
+pub fn the_operator_can_choose_the_certificate_and_the_authority(cluster: &mut Cluster) {
+    let plane = &cluster.plane;
+    plane.make_authority("own-ca");
+    plane.make_certificate("own-server", "/CN=node-t", "own-ca");
+    plane.make_certificate("own-client", "/O=system:masters/CN=client", "own-ca");
+    let flags = [
+        ("tls-cert", "own-server.crt"),
+        ("tls-key", "own-server.key"),
+        ("client-ca", "own-ca.crt"),
+    ];
+    let flags = flags.map(|(flag, file)| format!("--{flag}={}", plane.folder.join(file).display()));
+    let node = cluster.spawn_node(
+        "node-t",
+        cluster.node_kubeconfig(),
+        &flags.each_ref().map(String::as_str),
+    );
+    node.wait_for_stderr("joined the cluster");
+    let port = cluster.get("node node-t").int("status.daemonEndpoints.kubeletEndpoint.Port");
+    let answers = ["own-client", "admin"].map(|name| {
+        let tls = format!("--cacert own-ca.crt --cert {name}.crt --key {name}.key");
+        plane
+            .spawn(&format!("curl --silent --noproxy * {tls} https://127.0.0.1:{port}/healthz"))
+            .finish()
+            .stdout()
+    });
+    drop(node);
+    cluster.kubectl("delete node node-t");
+    assert_eq!(answers, ["ok", ""]);
+}

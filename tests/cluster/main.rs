@@ -43,6 +43,7 @@ const SCENARIOS: &[Scenario] = scenarios![
     images::a_failed_pull_backs_off_until_the_image_is_corrected,
     logs::logs_follow_tail_and_go_back_one_start,
     logs::only_authorised_callers_get_logs,
+    logs::the_operator_can_choose_the_certificate_and_the_authority,
     faults::a_job_completes_though_a_node_is_killed,
     faults::after_a_kill_each_pod_is_treated_by_its_policy,
     faults::a_pod_whose_worker_is_killed_is_treated_alike,

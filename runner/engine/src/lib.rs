@@ -92,6 +92,6 @@ struct Readme;
 
 /// The engine's rules for images and host paths, for a program that drives an executor itself.
 pub mod pod_parts {
-    pub use crate::resolve::host_paths::granted_host_path;
+    pub use crate::resolve::host_paths::{HostPathRefusal, granted_host_path};
     pub use crate::resolve::images::stored_image;
 }

@@ -102,7 +102,9 @@ pub(crate) async fn call<T>(
     }
 }
 
-fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+pub(crate) fn root_cause<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> &'a dyn std::error::Error {
     error.source().map_or(error, root_cause)
 }
 

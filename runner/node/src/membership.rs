@@ -23,6 +23,8 @@ const LEASE_SECONDS: u64 = 40;
 const BEAT_PERIOD: Duration = Duration::from_secs(10);
 /// How often a status that has not changed is written all the same.
 const STATUS_PERIOD: Duration = Duration::from_mins(5);
+/// An API server that is starting refuses everyone, so a refusal is believed only after this long.
+const REFUSAL_TIME_MAX: Duration = Duration::from_secs(30);
 const LEAVING_TIME_MAX: Duration = Duration::from_secs(2);
 /// No node runs out of fuel, but the scheduler places a pod with a fuel limit only where some is
 /// on offer. This is about the largest amount that the API server takes.
@@ -96,14 +98,18 @@ impl Membership {
 
     /// Registers, waiting for the API server if need be.
     pub async fn join(&mut self) -> Result<(), Error> {
-        let mut trouble = Trouble::default();
+        let (mut trouble, mut refused_since) = (Trouble::default(), None);
         loop {
             match self.beat().await {
                 Ok(()) => return Ok(()),
-                Err(Fault::Call(error)) if matches!(error.code(), Some(401 | 403 | 422)) => {
-                    return Err(Error::Refused(error.to_string()));
+                Err(Fault::Call(error)) => {
+                    let is_refusal = matches!(error.code(), Some(401 | 403 | 422));
+                    refused_since = is_refusal.then(|| refused_since.unwrap_or_else(Instant::now));
+                    if refused_since.is_some_and(|since| since.elapsed() > REFUSAL_TIME_MAX) {
+                        return Err(Error::Refused(error.to_string()));
+                    }
+                    trouble.failed("joining", &error);
                 }
-                Err(Fault::Call(error)) => trouble.failed("joining", &error),
                 // It may be this node's forerunner, whose end the cluster has yet to notice.
                 Err(Fault::Rival) => {
                     trouble.failed("joining", &"another runner is ready under this name")

@@ -52,6 +52,7 @@ pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<(), E
     let state = StateFolder::open(&config.state_dir, &config.name)?;
     let endpoint = Endpoint::bind(&config, &cluster).await?;
     let (executor, reports) = executor(&config, &state)?;
+    let images = Images::open(&config.state_dir, &state.path, executor.modules().clone())?;
     let mut membership = Membership::new(&config, &cluster, &state, endpoint.address);
     let mut stop = pin!(stop);
     tokio::select! {
@@ -63,7 +64,7 @@ pub async fn run(config: Config, stop: impl Future<Output = ()>) -> Result<(), E
     let (events, sending_events) = Events::new(&cluster, &config.name);
     let node = Arc::new(Node {
         address: endpoint.address.ip(),
-        images: Images::open(&config.state_dir, &state.path, executor.modules().clone())?,
+        images,
         launcher: Launcher::new(executor.clone()),
         ledger: Ledger::new(config.pool),
         places: Semaphore::new(config.pods_max as usize),

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::cluster::{RETRY_DELAY, Trouble};
+use crate::cluster::{RETRY_DELAY, Trouble, root_cause};
 use crate::node::Node;
 use crate::pod::{self, PodName, PodView, Sighting};
 use crate::{lock, unblock};
@@ -41,19 +41,20 @@ impl Roster {
         let mut events = pin!(watcher(self.node.cluster.untyped::<Pod>(None), config));
         let (mut trouble, mut listed) = (Trouble::default(), HashSet::new());
         while let Some(event) = events.next().await {
+            // A new list is announced before it is asked for.
+            if !matches!(event, Ok(Event::Init) | Err(_)) {
+                trouble.passed(DOING);
+            }
             match event {
                 Ok(Event::Init) => listed.clear(),
                 Ok(Event::InitApply(pod)) => drop(listed.insert(self.update(pod))),
-                Ok(Event::InitDone) => {
-                    trouble.passed(DOING);
-                    self.keep_only(std::mem::take(&mut listed)).await;
-                }
+                Ok(Event::InitDone) => self.keep_only(std::mem::take(&mut listed)).await,
                 Ok(Event::Apply(pod)) => drop(self.update(pod)),
                 Ok(Event::Delete(pod)) => {
                     drop(self.pods.remove(&pod.metadata.uid.unwrap_or_default()))
                 }
                 Err(error) => {
-                    trouble.failed(DOING, &error);
+                    trouble.failed(DOING, root_cause(&error));
                     sleep(RETRY_DELAY).await;
                 }
             }

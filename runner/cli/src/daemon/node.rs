@@ -8,6 +8,9 @@ use anyhow::Context;
 use runner_manifest::Quantity;
 use runner_node::{Config, Identity};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::config::{CPU_VARIABLE, MEMORY_VARIABLE, PoolSize, check_cpu, check_memory};
 use super::{StateDir, parse_quantity, process};
@@ -67,11 +70,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     process::set_limits();
     let config = args.into_config()?;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    start_log();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(BLOCKING_THREADS_MAX)
@@ -94,6 +93,15 @@ pub fn run(args: Args) -> Result<()> {
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     outcome
+}
+
+/// Leaves out the Kubernetes client's lines, which repeat at each try what the node says once.
+fn start_log() {
+    let log = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    log.finish().with(Targets::new().with_target("runner", Level::INFO)).init();
 }
 
 impl Args {

@@ -115,21 +115,32 @@ impl Reach<'_> {
     }
 }
 
+/// Why [`granted_host_path`] refuses a path.
+#[derive(Debug, thiserror::Error)]
+pub enum HostPathRefusal {
+    /// It lies in none of the granted folders.
+    #[error("{0:?} is not in a folder that `--allow-path` grants")]
+    NotGranted(PathBuf),
+    /// It cannot be resolved, or meets the state directory.
+    #[error("{0}")]
+    Unusable(String),
+}
+
 /// Where `written` leads, if that is inside one of the `granted` folders and clear of `state_dir`.
 /// Those must have their links resolved. Blocks.
 ///
 /// # Errors
-/// With a sentence that says why not, or with `None` if it is merely not granted.
+/// See [`HostPathRefusal`].
 pub fn granted_host_path(
     written: &Path,
     granted: &[PathBuf],
     state_dir: &Path,
-) -> Result<HostPath, Option<String>> {
+) -> Result<HostPath, HostPathRefusal> {
     let origin = Origin { folder: None, working_dir: None, allowed_paths: granted.to_vec() };
     let reach = Reach { origin: &origin, state_dir: Some(state_dir) };
     reach.check(written, Use::Write).map_err(|error| match error {
-        PathError::NotGranted(_) => None,
-        other => Some(other.to_string()),
+        PathError::NotGranted(path) => HostPathRefusal::NotGranted(path),
+        other => HostPathRefusal::Unusable(other.to_string()),
     })
 }
 

@@ -90,7 +90,7 @@ pub(super) async fn admit(
     if !gate.allows(user).await.map_err(undecided)? {
         return Err((
             StatusCode::FORBIDDEN,
-            format!("Forbidden: {name:?} may not get nodes/proxy of {}", gate.node_name),
+            format!("the user {name:?} may not get nodes/proxy of {}", gate.node_name),
         ));
     }
     Ok(next.run(request).await)

@@ -25,7 +25,8 @@ use crate::node::Node;
 use crate::pod::PodView;
 use crate::{Config, Error};
 
-/// The API server passes the text on to its caller.
+/// The API server passes the text on to its caller. For `exec` it first tries it as YAML, so a
+/// refusal that can meet one has no colon.
 type Refusal = (StatusCode, String);
 
 pub(crate) struct Endpoint {
@@ -66,7 +67,7 @@ impl Endpoint {
     /// Serves until it is dropped.
     pub async fn serve(self, node: Arc<Node>) {
         let only_logs =
-            "this node serves only logs: a WebAssembly pod has no shell, ports or statistics";
+            "this node serves only logs, as a WebAssembly pod has no shell, ports or statistics";
         let router = Router::new()
             .route("/containerLogs/{namespace}/{pod}/{container}", get(container_logs))
             .route("/healthz", get(async || "ok"))

@@ -85,18 +85,8 @@ fn grant_volumes(template: &mut PodTemplate, config: &Config) -> Result<(), Caus
                     &config.allowed_paths,
                     &config.state_dir,
                 );
-                let path = granted.map_err(|why| {
-                    let ungranted = || {
-                        format!(
-                            "{:?} is not in a folder that this node grants with --allow-path",
-                            source.path
-                        )
-                    };
-                    Cause::new(
-                        "HostPathNotAllowed",
-                        format!("{field}: {}", why.unwrap_or_else(ungranted)),
-                    )
-                })?;
+                let path = granted
+                    .map_err(|why| Cause::new("HostPathNotAllowed", format!("{field}: {why}")))?;
                 template.host_volumes.insert(volume.name.clone(), path);
             }
             VolumeSource::EmptyDir | VolumeSource::ConfigMap(_) | VolumeSource::Secret(_) => {}

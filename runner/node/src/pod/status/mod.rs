@@ -18,6 +18,8 @@ const DISRUPTION_TARGET: &str = "DisruptionTarget";
 /// The other conditions are the scheduler's, or a controller's.
 const OWN_CONDITIONS: [&str; 4] = [READY_TO_START, INITIALIZED, READY, CONTAINERS_READY];
 
+/// The reason that a kubelet gives for a disruption.
+const BY_NODE: &str = "TerminationByKubelet";
 /// Kubernetes' reason and exit code for a container whose end nobody saw.
 const UNKNOWN_ENDING: (&str, i32) = ("ContainerStatusUnknown", 137);
 /// Kubernetes' own limit on a termination message.
@@ -101,7 +103,7 @@ impl Status {
     pub fn is_ready(&self) -> bool {
         let sidecars = self.pod.init_container_statuses.iter().zip(&self.sidecars);
         let sidecars = sidecars.filter_map(|(status, is_sidecar)| is_sidecar.then_some(status));
-        !self.is_finished()
+        self.pod.phase == PodPhase::Running
             && sidecars.chain(&self.pod.container_statuses).all(|it| it.state.running.is_some())
     }
 
@@ -269,9 +271,6 @@ impl Status {
         self.pod.init_container_statuses.iter_mut().chain(&mut self.pod.container_statuses)
     }
 }
-
-/// The reason that a kubelet gives for a disruption.
-const BY_NODE: &str = "TerminationByKubelet";
 
 fn has_started(container: &ContainerStatus) -> bool {
     let ContainerStatus { state, last_state, .. } = container;
