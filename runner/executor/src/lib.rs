@@ -26,6 +26,7 @@ mod workers;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use executor::{Config, Executor, Isolation, Reports, SetupError};
+pub use files::remove::remove_tree;
 pub use message::{
     Command, ContainerEnd, ContainerIndex, GroupId, Output, PodFailure, PodId, PodReason, Report,
     Termination, Walls,

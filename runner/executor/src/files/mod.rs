@@ -2,7 +2,7 @@
 
 pub(crate) mod grants;
 pub(crate) mod output;
-mod remove;
+pub(crate) mod remove;
 pub(crate) mod scratch;
 pub(crate) mod workspace;
 

@@ -11,7 +11,7 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
 /// Removes the entry `name` of `parent`, with all that is in it. Follows no link.
-pub(super) fn remove_tree(parent: &Dir, name: &Path) -> io::Result<()> {
+pub fn remove_tree(parent: &Dir, name: &Path) -> io::Result<()> {
     if !parent.symlink_metadata(name)?.is_dir() {
         return parent.remove_file(name);
     }

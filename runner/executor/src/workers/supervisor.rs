@@ -25,7 +25,7 @@ use crate::modules::Modules;
 /// How often workers are looked over, while there are any.
 const TICK: Duration = Duration::from_millis(500);
 /// A new spare starts this long after the last was taken, when a small job is out of its way.
-const SPARE_DELAY: Duration = Duration::from_millis(3);
+const SPARE_DELAY: Duration = Duration::from_millis(1);
 
 pub(crate) struct Workers(Arc<Supervisor>);
 
@@ -128,6 +128,18 @@ impl Drop for Workers {
 }
 
 impl Supervisor {
+    /// Blocks until the kernel has run the new process, which on a busy machine takes a while.
+    fn start_spare(self: Arc<Self>) {
+        // If this fails, so will the start of a pod, which reports why.
+        let Ok(spare) = self.launcher.spawn() else { return };
+        let mut state = lock(&self.state);
+        if state.is_shut_down || state.routes.spare.is_some() {
+            self.chores.spawn(self.clone().see_off((spare, None)));
+        } else {
+            state.routes.spare = Some(spare);
+        }
+    }
+
     /// Ends a worker, reports the pods that it had, and removes its files.
     async fn see_off(self: Arc<Self>, (link, cause): Leaving) {
         let (lost, workspace) = link.end(cause).await;
@@ -169,8 +181,8 @@ impl Caretaker {
         let wants_spare = state.routes.spare.is_none() && self.spare_tried_after != launched;
         if is_due(&mut self.spare_due, SPARE_DELAY, wants_spare, cx) {
             self.spare_tried_after = launched;
-            // If this fails, so will the start of a pod, which reports why.
-            state.routes.spare = supervisor.launcher.spawn().ok();
+            let starter = supervisor.clone();
+            supervisor.chores.spawn_blocking(|| starter.start_spare());
         }
         Poll::Pending
     }
