@@ -95,6 +95,7 @@ impl Submitting {
             credentials: pull::credentials_for(&objects),
             working_dir: std::env::current_dir().ok(),
             dry_run: self.dry_run.is_some(),
+            will_follow: !showing.detach,
             objects,
         };
         let daemon = Daemon::locate()?;

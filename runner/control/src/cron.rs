@@ -150,7 +150,9 @@ fn run_name(cron_job: &str, due: Timestamp) -> String {
 /// The names of the oldest runs of a kind, beyond the newest `kept`.
 fn surplus(runs: &[CronRun<'_>], is_of_kind: fn(&JobStatus) -> bool, kept: u32) -> Vec<String> {
     let mut runs: Vec<_> = runs.iter().filter(|run| is_of_kind(run.status)).collect();
-    runs.sort_by_key(|run| (run.status.start_time, &run.metadata.name));
+    runs.sort_by_key(|run| {
+        (run.status.start_time.or(run.metadata.creation_timestamp), &run.metadata.name)
+    });
     runs.truncate(runs.len().saturating_sub(kept as usize));
     runs.into_iter().map(|run| run.metadata.name.clone()).collect()
 }

@@ -25,6 +25,9 @@ pub struct Apply {
     pub working_dir: Option<PathBuf>,
     /// Credentials for pulling images, by the registry's host. They are not stored.
     pub credentials: BTreeMap<String, Credentials>,
+    /// The caller will [follow](crate::Runner::follow) the jobs. One with `ttlSecondsAfterFinished`
+    /// then stays until a follower has been given its end, for up to a minute past its time.
+    pub will_follow: bool,
     /// Checks everything, and changes nothing.
     pub dry_run: bool,
 }

@@ -176,7 +176,10 @@ impl Builder {
         if cfg!(feature = "cron") {
             tokio::spawn(cron::drive(requests.downgrade(), Arc::clone(&shared)));
         }
-        Ok(Runner { requests, shared })
+        let runner = Runner { requests, shared };
+        // Nobody is to see what expired while no engine ran. A full disk is no reason not to start.
+        let _ = runner.change(|_| Ok(())).await;
+        Ok(runner)
     }
 }
 
@@ -201,6 +204,7 @@ impl Storage {
                 })?;
                 let store = Arc::new(runner_store::SqliteStore::open(&folder)?);
                 let stored = Stored::load(&*store, &folder.join("runner.db"))?;
+                crate::claims::empty_bin(Some(&folder))?;
                 let images = Some(ImageStore::open(folder.join("images"))?);
                 Ok(Opened { store, stored, state_dir: Some(folder), images })
             }

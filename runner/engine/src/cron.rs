@@ -98,10 +98,17 @@ async fn carry_out(runner: &Runner, cron_job: &CronJob, plan: CronPlan) -> Resul
         tracing::info!(cron_job = name.name, "{skipped}");
     }
     for job in &plan.delete {
-        runner.delete(Kind::Job, &name.namespace, job).await?;
+        let job = runner.job(&name.namespace, job)?;
+        if job.run()?.status.is_finished() {
+            // It is past a history limit, and somebody may still be reading it.
+            let id = job.id();
+            runner.ask(move |actor| actor.expire(id)).await?;
+        } else {
+            job.delete().await?;
+        }
     }
     if let Some(job) = plan.create {
-        match runner.create_from(cron_job, job.clone()).await {
+        match runner.create_from(cron_job, job.clone(), false).await {
             // A failed job shows the user what a line in a log would hide.
             Err(error @ (Error::Refused(_) | Error::Later(_))) => {
                 runner.change(move |actor| actor.record_refused(job, &error.to_string())).await?;

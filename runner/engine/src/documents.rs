@@ -46,6 +46,8 @@ pub(crate) struct Tally {
     pub log_bytes: u64,
     /// The run's output when it was last suspended for having too much.
     pub output_bytes_excused: u64,
+    /// Whether it is removed once it has finished, and whoever applied it has yet to hear that.
+    pub is_awaited: bool,
     pub usage: JobUsage,
     pub history: Arc<History>,
 }

@@ -6,7 +6,7 @@ use runner_manifest::{Diagnostics, Kind, Problem};
 use runner_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-/// Why the engine did not do what was asked. But for [`Error::Store`], nothing has changed.
+/// Why the engine did not do what was asked. But for [`Error::Unsaved`], nothing has changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -50,7 +50,10 @@ pub enum Error {
     /// An image could not be stored, found or pulled.
     #[error(transparent)]
     Image(#[from] ImageError),
-    /// The store failed. A change that it could not take is kept in memory and tried again.
+    /// The change has been made, but the store could not take it. It is tried again until it can.
+    #[error("{0}. The change is in effect, and is saved as soon as that is possible")]
+    Unsaved(StoreError),
+    /// The store could not be opened or read, or takes no changes at present.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// A folder for code or scratch space is not usable.

@@ -146,7 +146,7 @@ impl JobHandle {
     /// Stops its pods and removes it, with its earlier runs, records and logs.
     pub async fn delete(self) -> Result<(), Error> {
         let id = self.id();
-        self.runner.change(move |actor| actor.delete_run(id)).await?.finish(&self.runner).await
+        self.runner.ask(move |actor| actor.delete_run(id)).await??.finish(&self.runner).await
     }
 
     async fn edit(&self, edit: impl FnOnce(&mut JobSpec) + Send + 'static) -> Result<Job, Error> {
@@ -161,6 +161,8 @@ impl JobHandle {
         + Send
         + 'static,
     ) -> Result<T, Error> {
-        self.runner.read(read).await
+        let result = self.runner.read(read).await;
+        // If the job went meanwhile, the store may have given only a part.
+        self.run().and(result)
     }
 }

@@ -40,6 +40,7 @@ mod actor;
 mod apply;
 pub mod blocking;
 mod builder;
+mod claims;
 mod clock;
 mod cron;
 mod definition;

@@ -72,7 +72,7 @@ impl Runner {
         let Some(last_job) = objects.iter().rposition(|object| object.kind() == Kind::Job) else {
             return Err(Error::refused(0, Problem::new("kind", "the manifest has no Job")));
         };
-        let applied = self.apply(Apply::of(objects)).await?;
+        let applied = self.apply(Apply { will_follow: true, ..Apply::of(objects) }).await?;
         self.run(applied[last_job].run.expect("an applied job has a run"))
     }
 
@@ -94,12 +94,13 @@ impl Runner {
         apply: Apply,
         on_pull: impl FnMut(&str, PullProgress) + Send,
     ) -> Result<Vec<Applied>, Error> {
-        let (mode, dry_run) = (apply.mode, apply.dry_run);
+        let Apply { mode, dry_run, will_follow, .. } = apply;
         let resolved = Resolver::resolve(self, apply, on_pull).await?;
         if dry_run {
             return self.ask(move |actor| actor.rehearse(resolved, mode)).await?;
         }
-        let mut applied = self.change(move |actor| actor.apply(resolved, mode)).await?;
+        let mut applied =
+            self.change(move |actor| actor.apply(resolved, mode, will_follow)).await?;
         let catalog = self.catalog();
         for applied in &mut applied {
             if let Some(run) = applied.run.and_then(|id| catalog.run(id)) {
@@ -125,15 +126,24 @@ impl Runner {
         if name.is_none() {
             job.metadata.generate_name = format!("{}-", cron_job.metadata.name);
         }
-        self.create_from(&cron_job, job).await
+        self.create_from(&cron_job, job, true).await
     }
 
-    pub(crate) async fn create_from(&self, cron_job: &CronJob, job: Job) -> Result<Applied, Error> {
-        let name = Name::of(&cron_job.metadata);
-        let kept = self.ask(move |actor| actor.kept_for_cron_job(&name)).await??;
+    /// Fails with [`Error::Conflict`] if the CronJob has changed since it was read.
+    pub(crate) async fn create_from(
+        &self,
+        cron_job: &CronJob,
+        job: Job,
+        will_follow: bool,
+    ) -> Result<Applied, Error> {
+        let (owner, owner_too) = (cron_job.metadata.clone(), cron_job.metadata.clone());
+        let kept = self.ask(move |actor| actor.kept_for_cron_job(&owner)).await??;
         let resolved = Resolver::resolve_from_cron_job(self, job, kept).await?;
-        let mut applied = self.change(|actor| actor.apply(resolved, ApplyMode::Create)).await?;
-        Ok(applied.pop().expect("one object was applied"))
+        let create = move |actor: &mut Actor| {
+            actor.kept_for_cron_job(&owner_too)?;
+            actor.apply(resolved, ApplyMode::Create, will_follow)
+        };
+        Ok(self.change(create).await?.pop().expect("one object was applied"))
     }
 
     /// Deletes an object.
@@ -151,7 +161,7 @@ impl Runner {
             return self.change(move |actor| actor.delete_pod(run, sequence)).await;
         }
         let name = Name::for_kind(kind, namespace, name);
-        let deletion = self.change(move |actor| actor.delete(kind, &name)).await?;
+        let deletion = self.ask(move |actor| actor.delete(kind, &name)).await??;
         deletion.finish(self).await
     }
 
@@ -220,8 +230,15 @@ impl Runner {
     ) -> Result<T, Error> {
         let asked = self.ask(|actor| call(actor).map(|value| (value, actor.next_commit())));
         let (value, committed) = asked.await??;
-        committed.await.map_err(|_| Error::ShutDown)??;
+        committed.await.map_err(|_| Error::ShutDown)?.map_err(Error::Unsaved)?;
         Ok(value)
+    }
+
+    pub(crate) fn mark_delivered(&self, runs: Vec<RunId>) {
+        if !runs.is_empty() {
+            // If the actor is too busy to be told, the jobs merely stay a little longer.
+            let _ = self.requests.try_send(Box::new(move |actor| actor.mark_delivered(&runs)));
+        }
     }
 
     pub(crate) async fn verdicts(

@@ -29,6 +29,7 @@ pub trait Store: Send + Sync {
     fn commit(&self, batch: &Batch) -> Result<(), StoreError>;
 
     /// Frees a bounded part of what removed runs left behind, and says whether more is left.
+    /// Until then, their pods and logs can still be read.
     fn sweep(&self) -> Result<bool, StoreError>;
 
     /// The document under `key`.

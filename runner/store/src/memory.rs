@@ -1,7 +1,7 @@
 //! A store that lives and dies with its process.
 
 use std::collections::BTreeMap;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use bytes::Bytes;
 
@@ -29,6 +29,7 @@ pub struct MemoryStore {
 struct Contents {
     documents: BTreeMap<String, Vec<u8>>,
     runs: BTreeMap<RunId, Run>,
+    removed_runs: Vec<RunId>,
     used_bytes: usize,
 }
 
@@ -46,6 +47,10 @@ impl MemoryStore {
     /// An empty store that means to hold at most `capacity_bytes`.
     pub fn new(capacity_bytes: u64) -> Self {
         MemoryStore { capacity_bytes, contents: RwLock::default() }
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        self.contents.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Contents> {
@@ -97,7 +102,7 @@ impl Run {
 
 impl Store for MemoryStore {
     fn commit(&self, batch: &Batch) -> Result<(), StoreError> {
-        let mut guard = self.contents.write().unwrap_or_else(PoisonError::into_inner);
+        let mut guard = self.write();
         let contents = &mut *guard;
         for (key, document) in &batch.documents {
             let old = match document {
@@ -116,13 +121,15 @@ impl Store for MemoryStore {
                 contents.used_bytes += piece.len();
             }
         }
-        for run in &batch.removed_runs {
-            contents.used_bytes -= contents.runs.remove(run).map_or(0, |run| run.used_bytes);
-        }
+        contents.removed_runs.extend(&batch.removed_runs);
         Ok(())
     }
 
     fn sweep(&self) -> Result<bool, StoreError> {
+        let mut contents = self.write();
+        while let Some(run) = contents.removed_runs.pop() {
+            contents.used_bytes -= contents.runs.remove(&run).map_or(0, |run| run.used_bytes);
+        }
         Ok(false)
     }
 

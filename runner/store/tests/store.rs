@@ -130,6 +130,7 @@ fn removing_a_run_gives_the_memory_back() {
     store.commit(&batch).unwrap();
     assert!(store.space().unwrap().free_bytes < (1 << 20) - 1000);
     store.commit(&removal()).unwrap();
+    assert_eq!(store.sweep(), Ok(false));
     assert_eq!(store.space().unwrap().free_bytes, 1 << 20);
 }
 

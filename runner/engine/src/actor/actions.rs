@@ -19,7 +19,7 @@ impl Actor {
             Action::StartPod(start) => self.start_pod(&start),
             Action::StopPod { job, pod, cause } => self.stop_pod(run_id(job), pod, cause),
             Action::Prepare { job, granted } => return self.prepare(run_id(job), granted),
-            Action::Expired { job } => self.removals.expire(run_id(job)),
+            Action::Expired { job } => self.expire(run_id(job)),
             Action::Gone { job } => self.forget(run_id(job)),
             Action::Notice { job, notice } => self.pass_on(run_id(job), notice),
         }
@@ -138,7 +138,7 @@ impl Actor {
             output: pins.output.clone(),
             restart_delay: job.backoff(),
             host_functions: job.host_functions().map(Into::into).collect(),
-            share_key: run.definition.share_key,
+            share_key: run.share_key,
         }
     }
 
@@ -150,7 +150,10 @@ impl Actor {
             }
             Notice::Suspended => self.notice(id, false, "Suspended", "Job suspended"),
             Notice::Resumed => self.notice(id, false, "Resumed", "Job resumed"),
-            Notice::Retried => self.notice(id, false, "Retried", "Running what did not succeed"),
+            Notice::Retried => {
+                self.runs.entry(id).and_modify(|run| run.begin_retry(self.versions.next()));
+                self.notice(id, false, "Retried", "Running what did not succeed");
+            }
             Notice::Finished { succeeded, reason, message } => {
                 self.notice(id, !succeeded, if succeeded { "Completed" } else { &reason }, message);
                 self.runs.entry(id).and_modify(|run| run.preparation.cancel());

@@ -26,7 +26,12 @@ impl Actor {
         Ok(self.decide(resolved.items, mode)?.steps.iter().map(answer).collect())
     }
 
-    pub fn apply(&mut self, resolved: Resolved, mode: ApplyMode) -> Result<Vec<Applied>, Error> {
+    pub fn apply(
+        &mut self,
+        resolved: Resolved,
+        mode: ApplyMode,
+        will_follow: bool,
+    ) -> Result<Vec<Applied>, Error> {
         if let Some(fault) = self.committer.fault() {
             return Err(fault.into());
         }
@@ -56,6 +61,9 @@ impl Actor {
                 Some(run) => (run, self.join(run, step)),
                 None => (self.start(step, retired[position].number, share_key), Cursor::default()),
             };
+            if will_follow {
+                self.await_follower(run);
+            }
             (applied[position].run, applied[position].cursor) = (Some(run), cursor);
         }
         self.repoint_dependants(&steps, &retired);
@@ -83,6 +91,15 @@ impl Actor {
             self.remove_run(id);
         }
         retired
+    }
+
+    fn await_follower(&mut self, id: RunId) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        let job = run.job();
+        if job.spec.ttl_after_finished().is_some() || job.metadata.controller().is_some() {
+            run.tally.is_awaited = true;
+            self.touch(id, Dirt::Durable);
+        }
     }
 
     fn join(&mut self, id: RunId, step: &Step) -> Cursor {

@@ -144,6 +144,10 @@ impl Committer {
         self.hurried = true;
     }
 
+    pub fn sweep_is_due(&self) -> bool {
+        self.sweep_due
+    }
+
     pub fn has_room(&self) -> bool {
         self.pending.bytes < PENDING_BYTES_MAX
             && self.pending.batch.record_bytes() < PENDING_RECORD_BYTES_MAX
@@ -259,7 +263,7 @@ impl Actor {
         committer.not_before = began + INTERVAL.max(began.elapsed() * INTERVAL_PER_STAGING);
         committer.hurried = false;
         let mut pending = mem::take(&mut committer.pending);
-        let sweep = mem::take(&mut committer.sweep_due) || pending.batch.removes_runs();
+        let sweep = committer.sweep_due;
         let (store, version) = (Arc::clone(&self.shared.store), self.versions.next());
         committer.under_way = Some(tokio::task::spawn_blocking(move || {
             let result = write(&*store, &mut pending, sweep);
@@ -330,10 +334,16 @@ fn write(store: &dyn Store, pending: &mut Pending, sweep: bool) -> Result<bool, 
         }
     }
     store.commit(&pending.batch)?;
+    // What this batch removes is swept by the next, since readers have not yet seen it go.
+    let removes_runs = pending.batch.removes_runs();
     // Freed here, off the actor's thread.
     pending.batch = Batch::default();
-    let swept = if sweep { store.sweep() } else { Ok(false) };
-    Ok(swept
-        .inspect_err(|error| tracing::warn!(%error, "cannot free deleted jobs"))
-        .unwrap_or(false))
+    if removes_runs || !sweep {
+        return Ok(removes_runs);
+    }
+    store.sweep().or_else(|error| {
+        tracing::warn!(%error, "cannot free deleted jobs");
+        // On a full disk it is worth trying again, at the pace of a commit that failed.
+        if matches!(error, StoreError::Full { .. }) { Err(error) } else { Ok(false) }
+    })
 }

@@ -1,6 +1,6 @@
 //! Decides what an apply would do to each of its objects, and changes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use runner_control::{DependencyError, JobSetup, Phase, Refusal as Verdict, dependency_order};
 use runner_executor::references;
@@ -133,8 +133,21 @@ impl Actor {
         let old = Object::Job(run.job().clone());
         inherit(&mut item.object, &old);
         let different = difference(item, run).map(|problem| vec![problem]);
-        let mut found =
-            different.or_else(|| Some(validate_update(&old, &item.object).err()?.problems));
+        let mut found = different.or_else(|| {
+            let problems = validate_update(&old, &item.object).err()?.problems.into_iter();
+            let explain = |it: Problem| match mode {
+                ApplyMode::Run => {
+                    let message = format!(
+                        "job {:?} has not finished, and this cannot change: {}",
+                        old.name(),
+                        it.message
+                    );
+                    Problem { message, ..it }
+                }
+                _ => it,
+            };
+            Some(problems.map(explain).collect())
+        });
         if mode == ApplyMode::Run {
             found
                 .iter_mut()
@@ -166,7 +179,10 @@ impl Actor {
         set_own_metadata(object, &own);
         match object {
             Object::CronJob(cron_job) => cron_job.status = Default::default(),
-            Object::PersistentVolumeClaim(claim) => claim.status = self.claim_status(claim),
+            Object::PersistentVolumeClaim(claim) => {
+                claim.status =
+                    crate::claims::bind(claim, self.shared.resolver.state_dir.as_deref());
+            }
             _ => {}
         }
     }
@@ -216,10 +232,13 @@ impl Actor {
         }
         let mut order = Vec::new();
         for (namespace, jobs) in by_namespace {
-            // What a job that goes on has stopped waiting for may be gone by now.
+            let new = jobs.iter().filter_map(|(position, _)| steps[*position].new_job());
+            let new: HashSet<_> = new.map(|job| job.metadata.name.as_str()).collect();
+            // A job that goes on waits anew for what runs again. The rest may be gone by now.
             let waits_for = |position: usize, job: &Job| match steps[position].existing {
                 Some(run) if steps[position].new_job().is_none() => {
-                    self.controller.awaited(job_id(run))
+                    let rerun = job.after().filter(|name| new.contains(name)).map(Into::into);
+                    rerun.chain(self.controller.awaited(job_id(run))).collect::<Vec<_>>()
                 }
                 _ => job.after().map(Into::into).collect(),
             };
@@ -327,7 +346,7 @@ fn check_mode(object: &Object, mode: ApplyMode, spec_version: u64) -> Result<(),
     }
 }
 
-fn changed_meanwhile(object: &Object) -> Error {
+pub(super) fn changed_meanwhile(object: &Object) -> Error {
     let (kind, name) = (object.kind().singular(), object.name());
     Error::Conflict(format!(
         "{kind} {name:?} has been modified; apply your changes to the latest version"

@@ -4,9 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::sync::Arc;
 
-use runner_manifest::{
-    CronJobStatus, Digest, Kind, Object, PersistentVolumeClaim, PersistentVolumeClaimStatus,
-};
+use runner_manifest::{CronJobStatus, Digest, Kind, Object, ObjectMeta};
 
 use super::Actor;
 use crate::Error;
@@ -61,27 +59,17 @@ impl Actor {
         old.iter().flat_map(|old| &old.for_jobs).for_each(|it| self.release_blobs(&it.pins));
     }
 
-    /// A claim is bound at once, to a folder that no earlier claim of its name had.
-    pub(super) fn claim_status(
-        &self,
-        claim: &PersistentVolumeClaim,
-    ) -> PersistentVolumeClaimStatus {
-        let state_dir = self.shared.resolver.state_dir.clone().unwrap_or_default();
-        let folder = format!("{:.63}-{:.8}", claim.metadata.name, claim.metadata.uid);
-        PersistentVolumeClaimStatus {
-            phase: "Bound".into(),
-            access_modes: claim.spec.access_modes.clone(),
-            capacity: claim.spec.resources.requests.clone(),
-            path: state_dir.join("claims").join(folder).display().to_string(),
-        }
-    }
-
     pub(super) fn object(&self, kind: Kind, name: &Name) -> Result<&KeptObject, Error> {
         self.objects.get(&(kind, name.clone())).ok_or_else(|| Error::not_found(kind, &name.name))
     }
 
-    pub fn kept_for_cron_job(&self, name: &Name) -> Result<ForJobs, Error> {
-        Ok(self.object(Kind::CronJob, name)?.for_jobs.clone().expect("a CronJob keeps its images"))
+    pub fn kept_for_cron_job(&self, seen: &ObjectMeta) -> Result<ForJobs, Error> {
+        let kept = self.object(Kind::CronJob, &Name::of(seen))?;
+        let now = kept.object.metadata();
+        if (&now.uid, now.generation) != (&seen.uid, seen.generation) {
+            return Err(super::decide::changed_meanwhile(&kept.object));
+        }
+        Ok(kept.for_jobs.clone().expect("a CronJob keeps its images"))
     }
 
     pub fn set_cron_status(&mut self, name: &Name, status: CronJobStatus) -> Result<(), Error> {

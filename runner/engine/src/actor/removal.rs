@@ -1,32 +1,37 @@
 //! Removes jobs and other objects: on request, for their age, or to make room.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use runner_manifest::{Kind, Object};
-use runner_store::{RunId, StoreError};
+use runner_store::RunId;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::run::{Run, Standing};
+use super::run::{Dirt, Run, Standing};
 use super::{Actor, job_id};
 use crate::definition::Name;
 use crate::read::catalog::Edit;
 use crate::runner::unblock;
-use crate::{Error, Runner};
+use crate::{Error, Runner, claims};
 
-/// An expired job stays this much longer, so that whoever applied it can begin to read it, and
-/// then for as long as somebody does.
+/// An expired job stays this much longer, so that a watcher sees how it ended, and then for as
+/// long as somebody is reading it.
 const EXPIRY_GRACE: Duration = Duration::from_millis(500);
+
+/// It stays this much longer for the one who applied it to come, or to come back after a crash.
+const AWAITED_GRACE: Duration = Duration::from_secs(60);
 
 /// A store in memory makes room when less than this share of it is free.
 const MEMORY_FREE_PERCENT_MIN: u64 = 40;
 
 #[derive(Default)]
 pub(super) struct Removals {
-    expired: Vec<(RunId, Instant)>,
+    /// Each with the end of its grace.
+    expired: BTreeMap<RunId, Instant>,
     look_at: Option<Instant>,
     /// Each is dropped when its run's last pod has stopped.
     until_gone: HashMap<RunId, oneshot::Sender<()>>,
@@ -34,39 +39,39 @@ pub(super) struct Removals {
 }
 
 impl Removals {
-    pub fn expire(&mut self, id: RunId) {
-        let at = Instant::now() + EXPIRY_GRACE;
-        self.expired.push((id, at));
-        self.look_at.get_or_insert(at);
-    }
-
     pub fn due_at(&self) -> Option<Instant> {
         self.look_at
     }
+
+    /// Ends the grace of the jobs that expired while no engine ran.
+    pub fn end_grace(&mut self) {
+        let now = Instant::now();
+        self.expired.values_mut().for_each(|at| *at = now);
+        self.look_at = self.look_at.map(|_| now);
+    }
 }
 
-/// What is left to wait for, and to do, once a deletion is in the store.
+/// What is left to wait for, and to do, once the actor has taken a deletion.
 #[derive(Default)]
 pub(crate) struct Deletion {
     gone: Vec<oneshot::Receiver<()>>,
-    folder: Option<PathBuf>,
+    frees_claim: bool,
     frees_blobs: bool,
 }
 
 impl Deletion {
     pub async fn finish(self, runner: &Runner) -> Result<(), Error> {
+        // Before the commit, for which this may have to make the room.
+        if self.frees_claim {
+            let shared = Arc::clone(&runner.shared);
+            unblock(move || claims::empty_bin(shared.resolver.state_dir.as_deref())).await??;
+        }
+        runner.change(|_| Ok(())).await?;
         for gone in self.gone {
             let _dropped = gone.await;
         }
-        if let Some(path) = self.folder {
-            let removal = unblock(move || match std::fs::remove_dir_all(&path) {
-                Err(error) if path.exists() => {
-                    Err(StoreError::Io { path, detail: error.to_string() })
-                }
-                _ => Ok(()),
-            });
-            removal.await??;
-        }
+        // Logs are freed by the commit after the one that removed their job.
+        runner.change(|_| Ok(())).await?;
         if self.frees_blobs { runner.collect_images().await } else { Ok(()) }
     }
 }
@@ -117,7 +122,8 @@ impl Actor {
                         "claim {claim:?} is used by job {job:?}, which has not finished"
                     )));
                 }
-                deletion.folder = Some(claim.status.path.clone().into());
+                claims::discard(claim)?;
+                deletion.frees_claim = true;
             }
             _ => {}
         }
@@ -125,6 +131,9 @@ impl Actor {
         kept.for_jobs.iter().for_each(|for_jobs| self.release_blobs(&for_jobs.pins));
         self.committer.documents().object(kind, name, None);
         self.committer.show(Edit::ObjectRemoved(kind, name.clone(), self.versions.next()));
+        if kind != Kind::CronJob {
+            return Ok(Vec::new());
+        }
         let uid = &kept.object.metadata().uid;
         let jobs = self
             .runs
@@ -158,8 +167,7 @@ impl Actor {
         let standing = mem::replace(&mut run.standing, Standing::Removed);
         run.preparation.cancel();
         run.group.inspect(|(group, _)| self.committer.release(*group));
-        let (definition, name) =
-            (std::sync::Arc::clone(&run.definition), Name::of(&run.job().metadata));
+        let (definition, name) = (Arc::clone(&run.definition), Name::of(&run.job().metadata));
         tracing::debug!(job = name.name, run = definition.number, "removed");
         let ids = self.runs_by_name.get_mut(&name).expect("every run is listed by name");
         ids.retain(|other| *other != id);
@@ -198,6 +206,21 @@ impl Actor {
         runs.iter().all(|id| self.is_finished(*id) && !self.runs[id].definition.is_leased())
     }
 
+    /// Has a finished job removed once nobody needs it.
+    pub fn expire(&mut self, id: RunId) {
+        let at = *self.removals.expired.entry(id).or_insert(Instant::now() + EXPIRY_GRACE);
+        self.removals.look_at.get_or_insert(at);
+    }
+
+    /// Those who applied these runs have been given their ends.
+    pub fn mark_delivered(&mut self, runs: &[RunId]) {
+        for id in runs {
+            if self.runs.get_mut(id).is_some_and(|run| mem::take(&mut run.tally.is_awaited)) {
+                self.touch(*id, Dirt::Durable);
+            }
+        }
+    }
+
     pub(super) fn remove_expired(&mut self) {
         let Some(now) = self.removals.look_at.map(|_| Instant::now()) else { return };
         if self.removals.look_at.is_some_and(|at| at > now) {
@@ -209,10 +232,11 @@ impl Actor {
                 continue;
             };
             let name = Name::of(&run.job().metadata);
-            if at <= now && self.is_dispensable(&name) {
+            let at_last = if run.tally.is_awaited { at + AWAITED_GRACE } else { at };
+            if at_last <= now && self.is_dispensable(&name) {
                 self.remove_job(&name);
             } else {
-                self.removals.expired.push((id, at));
+                self.removals.expired.insert(id, at);
             }
         }
         self.removals.look_at =
@@ -232,7 +256,9 @@ impl Actor {
         let is_short = |space: runner_store::Space| {
             space.free_bytes < space.capacity_bytes / 100 * MEMORY_FREE_PERCENT_MIN
         };
+        // What was last removed counts as used until it has been swept.
         if self.shared.resolver.state_dir.is_some()
+            || self.committer.sweep_is_due()
             || !self.shared.store.space().is_ok_and(is_short)
         {
             return;

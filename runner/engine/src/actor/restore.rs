@@ -52,6 +52,9 @@ impl Actor {
         }
         let catalog = Catalog::restored(edits, actor.versions.next());
         *actor.shared.catalog.write().unwrap_or_else(PoisonError::into_inner) = catalog;
+        actor.settle();
+        actor.removals.end_grace();
+        actor.remove_expired();
         Ok(actor)
     }
 

@@ -38,6 +38,7 @@ pub(super) struct Run {
     /// The host folders that its pods can write to.
     pub written_roots: Vec<PathBuf>,
     pub preparation: Preparation,
+    pub share_key: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +74,7 @@ impl Run {
         let written = volumes.chain(pins.output.as_ref().map(|output| &output.path));
         Run {
             written_roots: written.map(|path| path.root.clone()).collect(),
+            share_key: definition.share_key,
             definition: Arc::new(definition),
             spec,
             tally,
@@ -106,8 +108,15 @@ impl Run {
             pods_ended: self.tally.pods_ended,
             usage: self.tally.usage.clone(),
             live,
+            is_awaited: self.tally.is_awaited,
             open_slot,
         })
+    }
+
+    pub fn begin_retry(&mut self, share_key: u64) {
+        // A worker that lingers has the folders open as they were before the user mended them.
+        self.share_key = share_key;
+        Arc::make_mut(&mut self.tally.history).retried_at.push(self.tally.pods_ended);
     }
 
     pub fn add_notice(&mut self, notice: Notice) {

@@ -76,7 +76,7 @@ impl Catalog {
                 Edit::ObjectRemoved(kind, name, version) => {
                     if let Some(old) = self.objects.remove(&(kind, name)) {
                         self.changes.remove(&old.version);
-                        self.record_deletion(version, Subject::Object(old.object));
+                        self.record_deletion(version, Subject::Object(without_data(old.object)));
                     }
                 }
             }
@@ -92,7 +92,7 @@ impl Catalog {
             self.changes.remove(&old.version);
         } else {
             let ids = self.runs_by_name.entry(name).or_default();
-            let earlier = ids.last().map(|earlier| Arc::clone(&self.runs[earlier]));
+            let earlier = ids.last().map(|earlier| self.runs[earlier].tombstone());
             ids.insert(ids.partition_point(|other| *other < id), id);
             // To a watcher, a rerun is one job going and another coming.
             if let Some(earlier) = earlier {
@@ -115,7 +115,7 @@ impl Catalog {
             self.runs_by_name.remove(&name);
         }
         if was_current {
-            self.record_deletion(version, Subject::Job(run));
+            self.record_deletion(version, Subject::Job(run.tombstone()));
         } else {
             self.record_deletion(version, Subject::EarlierRun(id));
         }
@@ -224,6 +224,18 @@ impl Catalog {
             Subject::Object(_) => None,
         }))
     }
+}
+
+/// What is remembered of a deleted object.
+fn without_data(mut object: Arc<Object>) -> Arc<Object> {
+    match Arc::make_mut(&mut object) {
+        Object::ConfigMap(config_map) => {
+            (config_map.data, config_map.binary_data) = Default::default()
+        }
+        Object::Secret(secret) => secret.data.clear(),
+        _ => {}
+    }
+    object
 }
 
 fn is_busy(run: &JobRun) -> bool {

@@ -67,6 +67,8 @@ pub struct Cursor {
     pub(crate) walk: Walk,
     /// The output of pods that ended before this ordinal is left out.
     pub(crate) results_from: u64,
+    /// How many of the job's retries the walk takes in. It is set by the first step.
+    pub(crate) retries: Option<usize>,
     /// The failures of pods that ended before this ordinal have been given, or are old.
     pub(crate) failures_from: u64,
     /// Pods that ended before this ordinal are streamed only if they succeeded.

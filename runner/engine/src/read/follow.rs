@@ -93,8 +93,16 @@ impl Follower {
             let verdicts = self.runner.verdicts(head).await?;
             let (mode, first) =
                 (self.mode, self.jobs.keys().copied().take(STEP_JOBS_MAX).collect());
-            let steps = self.runner.read(move |store| read_jobs(store, work, first, mode)).await?;
-            let updates = self.advance(steps, verdicts);
+            let runs: Vec<_> = work.iter().filter_map(|(_, _, run)| run.clone()).collect();
+            let steps = self.runner.read(move |store| read_jobs(store, work, first, mode)).await;
+            // Of a job that went meanwhile, the store may have given only a part.
+            if runs.iter().any(|run| self.runner.catalog().run(run.id()).is_none()) {
+                continue;
+            }
+            let updates = self.advance(steps?, verdicts);
+            let awaited = runs.iter().filter(|run| run.is_awaited).map(|run| run.id());
+            self.runner
+                .mark_delivered(awaited.filter(|run| !self.positions.contains_key(run)).collect());
             if !updates.is_empty() {
                 return Ok(Some(updates));
             }
@@ -231,17 +239,33 @@ impl Followed {
             OutputMode::Silent if run.status.is_finished() => return Ok(Reach::End),
             OutputMode::Silent => return Ok(Reach::CaughtUp),
         };
+        // A retry fills slots that the walk has passed, so its results get a walk of their own.
+        let retried_at = &run.history.retried_at;
+        let retries = *self.cursor.retries.get_or_insert(retried_at.len());
+        let next_retry = retried_at.get(retries).copied().filter(|_| mode == OutputMode::Results);
+        let results = results_from..next_retry.unwrap_or(u64::MAX);
         let wanted = |pod: &PodRecord, attempt: &Attempt| {
             let is_new = pod.outcome.is_none() || pod.ordinal >= attempts_from;
             let completed =
                 attempt.ending.as_ref().is_some_and(|it| it.reason == Reason::Completed);
-            let is_result = pod.succeeded() && completed && pod.ordinal >= results_from;
+            let is_result = pod.succeeded() && completed && results.contains(&pod.ordinal);
             is_result || (mode == OutputMode::Stream && is_new)
         };
-        let route =
-            Route { order, slots: 0..=u64::MAX, follow: true, wanted, style: Style::default() };
+        let route = Route {
+            order,
+            slots: 0..=u64::MAX,
+            follow: next_retry.is_none(),
+            wanted,
+            style: Style::default(),
+        };
         let (pieces, reach) = self.cursor.walk.step(store, run, &route)?;
         events.extend(pieces.into_iter().map(JobEvent::Output));
+        if let (Reach::End, Some(ordinal)) = (reach, next_retry) {
+            let (walk, retries) = (Default::default(), Some(retries + 1));
+            self.cursor =
+                Cursor { walk, retries, results_from: ordinal.max(results_from), ..self.cursor };
+            return Ok(Reach::More);
+        }
         Ok(reach)
     }
 

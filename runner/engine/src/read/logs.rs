@@ -68,6 +68,14 @@ impl Filter {
                 ))
             })
         });
+        let indexes = run.job.spec.completions().filter(|_| run.job.spec.is_indexed());
+        if let Some((index, count)) =
+            options.index.zip(indexes).filter(|(index, count)| index >= count)
+        {
+            return Err(Error::Conflict(format!(
+                "there is no index {index}: the job has {count}, from 0"
+            )));
+        }
         let slot_of_pod = pod.map(|(index, sequence)| index.map_or(sequence, u64::from));
         Ok(Filter {
             slot: slot_of_pod.or(options.index.map(u64::from)),
@@ -127,7 +135,10 @@ impl Logs {
                 };
                 walk.step(store, &run, &route).map(|step| (walk, step))
             });
-            let (walk, (pieces, reach)) = step.await?;
+            let (walk, (pieces, reach)) = match step.await {
+                Err(Error::NotFound { .. }) => return Ok(None),
+                step => step?,
+            };
             (self.walk, self.ready, self.reach) = (walk, pieces.into(), reach);
             self.version_read = version;
         }

@@ -26,6 +26,7 @@ pub struct JobRun {
     pub(crate) pods_ended: u64,
     pub(crate) usage: JobUsage,
     pub(crate) live: Vec<Arc<PodRecord>>,
+    pub(crate) is_awaited: bool,
     /// No pod with a lower slot will start, unless the job is retried.
     pub(crate) open_slot: u64,
 }
@@ -35,6 +36,8 @@ pub struct JobRun {
 pub(crate) struct History {
     pub notices: VecDeque<Notice>,
     pub walls: Option<Walls>,
+    /// How many pods had ended at each retry.
+    pub retried_at: Vec<u64>,
     /// The latest failures of containers that restart in place, each as a pod with that one attempt.
     #[serde(skip)]
     pub restarts: VecDeque<PodRecord>,
@@ -165,6 +168,13 @@ impl JobRun {
     /// How many of its pods have ended. Their ordinals are the numbers below this one.
     pub fn pods_ended(&self) -> u64 {
         self.pods_ended
+    }
+
+    /// What is remembered of it once it is gone: not its inputs, which may be a million.
+    pub(crate) fn tombstone(&self) -> Arc<Self> {
+        let Definition { id, number, .. } = *self.definition;
+        let definition = Arc::new(Definition::new(id, number, None, Default::default(), 0));
+        Arc::new(JobRun { definition, history: Arc::default(), ..self.clone() })
     }
 
     /// Whether no pod will start in any of these slots, unless the job is retried.

@@ -70,6 +70,11 @@ fn host_volume(
 
     let written = Path::new(&source.path);
     let path = reach.check(written, using).map_err(|error| error.at(&field))?;
+    // Making it is a write, however it is mounted.
+    let creates = matches!(source.r#type, Some(DirectoryOrCreate | FileOrCreate));
+    if creates && using == Use::Read && !path.joined().exists() {
+        return host_volume(source, reach, Use::Write, must_exist, field);
+    }
     let wrong = |what: &str| Problem::new(&field, format!("{written:?} {what}"));
     match (path.joined().metadata(), source.r#type) {
         (Ok(found), None | Some(Directory | DirectoryOrCreate)) if found.is_dir() => Ok(path),

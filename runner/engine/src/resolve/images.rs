@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use runner_executor::{HostFunctions, HostPath, Image, ModuleInfo};
@@ -113,9 +114,14 @@ impl Finder<'_> {
                 return Err(Error::Module(format!("no module named {written:?} was added")).into());
             }
             (ImageName::Stored(name), Some(store)) => (store, self.stored(store, name)?),
-            (ImageName::Registry(_), Some(store)) => {
-                (store, self.pulled[written].clone().map_err(Error::Module)?)
-            }
+            (ImageName::Registry(_), Some(store)) => (
+                store,
+                self.pulled
+                    .get(written)
+                    .cloned()
+                    .unwrap_or_else(|| Err(format!("{written} was not pulled")))
+                    .map_err(Error::Module)?,
+            ),
         };
         blobs.extend(stored.digests());
         let info = modules.inspect_stored(stored.digest)?;
@@ -176,5 +182,9 @@ fn read_module(path: &Path) -> Result<Vec<u8>, Error> {
     if metadata.len() > MODULE_BYTES_MAX {
         return Err(ImageError::TooLarge { size_bytes: metadata.len() }.into());
     }
-    fs::read(path).map_err(|error| failed(error.to_string()))
+    // Some files, such as those of /proc, are longer than they say, or wait for more.
+    let mut module = Vec::new();
+    let read =
+        fs::File::open(path).and_then(|file| file.take(metadata.len()).read_to_end(&mut module));
+    read.map(|_| module).map_err(|error| failed(error.to_string()))
 }

@@ -70,7 +70,7 @@ impl Resolver {
     ) -> Result<Resolved, Error> {
         let resolver = &runner.shared.resolver;
         let applying = Arc::clone(&resolver.applying).read_owned().await;
-        let Apply { objects, mode, allowed_paths, working_dir, credentials, dry_run } = apply;
+        let Apply { objects, mode, allowed_paths, working_dir, credentials, dry_run, .. } = apply;
         let items: Vec<Item> = (objects.into_iter())
             .map(|submission| {
                 let (folder, working_dir) = (submission.folder, working_dir.clone());

@@ -44,13 +44,7 @@ async fn a_retry_runs_and_prints_only_what_did_not_succeed() {
     let runner = start(builder().allow_path(folder.path())).await;
     let mut spec = indexed(3);
     spec["backoffLimitPerIndex"] = 0.into();
-    let mut manifest = tool("a", "cat /in/#", spec);
-    let pod = &mut manifest.spec.template.spec;
-    pod.volumes =
-        serde_json::from_value(json!([{"name": "in", "hostPath": {"path": folder.path()}}]))
-            .unwrap();
-    pod.containers[0].volume_mounts =
-        serde_json::from_value(json!([{"name": "in", "mountPath": "/in"}])).unwrap();
+    let manifest = mounting(tool("a", "cat /in/#", spec), folder.path());
     let write = |name: &str| std::fs::write(folder.path().join(name), name).unwrap();
     write("0");
     write("2");
@@ -181,4 +175,44 @@ async fn a_watch_sees_a_job_come_and_go_and_an_old_one_expires() {
     job.delete().await.unwrap();
     assert_eq!(next().await, [ChangeKind::Deleted]);
     assert!(matches!(runner.watch(1).next().await, Err(Error::Expired)));
+}
+
+#[tokio::test]
+async fn a_read_only_mount_makes_no_path_that_could_not_be_written() {
+    let (runner, folder) = (start(builder()).await, tempfile::tempdir().unwrap());
+    for (path, r#type) in
+        [("Makefile", "FileOrCreate"), (".git/x", "FileOrCreate"), (".hid", "DirectoryOrCreate")]
+    {
+        let mut job = mounting(tool("a", "echo", json!({})), path.as_ref());
+        let pod = &mut job.spec.template.spec;
+        pod.volumes[0].host_path.as_mut().unwrap().r#type =
+            serde_json::from_value(r#type.into()).unwrap();
+        pod.containers[0].volume_mounts[0].read_only = true;
+        let submission = runner_engine::Submission {
+            object: Object::Job(job),
+            folder: Some(folder.path().into()),
+        };
+        let refused = runner
+            .apply(Apply { objects: vec![submission], ..Apply::default() })
+            .await
+            .unwrap_err();
+        assert!(refused.to_string().contains("may not be written"), "{refused}");
+    }
+}
+
+#[tokio::test]
+async fn a_cycle_through_a_job_that_goes_on_is_refused() {
+    let runner = start(builder()).await;
+    let after = |name, other: &str, spec| {
+        let mut job = tool(name, "echo", spec);
+        job.metadata.annotations.insert("wasm.runner/after".into(), other.into());
+        Object::Job(job)
+    };
+    let first =
+        [Object::Job(tool("a", "echo", json!({}))), after("b", "a", json!({"suspend": true}))];
+    runner.apply(Apply::of(first)).await.unwrap();
+    runner.idle().await;
+    let refused =
+        runner.apply(Apply::of([after("a", "b", json!({})), after("b", "a", json!({}))])).await;
+    assert!(refused.unwrap_err().to_string().contains("wait for each other"));
 }

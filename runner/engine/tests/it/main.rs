@@ -3,6 +3,7 @@
 mod lifecycle;
 mod reading;
 mod room;
+mod slow_readers;
 mod stored;
 mod time;
 
@@ -37,6 +38,16 @@ fn job(name: &str, image: &str, args: &str, mut spec: Value) -> Job {
     let job =
         json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec});
     let Object::Job(job) = Object::from_json(job).unwrap().0 else { unreachable!() };
+    job
+}
+
+/// `job` with `folder` at `/in`.
+fn mounting(mut job: Job, folder: &std::path::Path) -> Job {
+    let pod = &mut job.spec.template.spec;
+    pod.volumes =
+        serde_json::from_value(json!([{"name": "in", "hostPath": {"path": folder}}])).unwrap();
+    pod.containers[0].volume_mounts =
+        serde_json::from_value(json!([{"name": "in", "mountPath": "/in"}])).unwrap();
     job
 }
 

@@ -89,3 +89,24 @@ async fn deleting_a_job_frees_its_log_and_its_module() {
     job.delete().await.unwrap();
     assert_eq!((files("logs"), files("images/blobs")), (0, 0));
 }
+
+#[tokio::test]
+async fn deleting_a_claim_removes_its_files_however_deep_they_lie() {
+    let folder = tempfile::tempdir().unwrap();
+    let runner = open(folder.path()).await;
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    let objects = runner_engine::manifest::parse("claim", claim.as_bytes()).unwrap().into_objects();
+    let applied = runner.apply(runner_engine::Apply::of(objects)).await.unwrap();
+    let Object::PersistentVolumeClaim(claim) = &applied[0].object else { unreachable!() };
+    let mut level =
+        cap_std::fs::Dir::open_ambient_dir(&claim.status.path, cap_std::ambient_authority())
+            .unwrap();
+    for _ in 0..12_000 {
+        level.create_dir("d").unwrap();
+        level = level.open_dir("d").unwrap();
+    }
+    drop(level);
+    runner.delete(Kind::PersistentVolumeClaim, "default", "data").await.unwrap();
+    assert_eq!(std::fs::read_dir(folder.path().join("claims")).unwrap().count(), 0);
+}
