@@ -1,11 +1,14 @@
 """Runs PROGRAM as COUNT HyperQueue tasks, and prints the seconds taken: `PROGRAM COUNT`."""
 
+# HyperQueue has no types, and may not be installed.
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import sys
 import time
 from pathlib import Path
 
-from hyperqueue import Job  # type: ignore[import-not-found]
-from hyperqueue.cluster import LocalCluster, WorkerConfig  # type: ignore[import-not-found]
+from hyperqueue import Job
+from hyperqueue.cluster import LocalCluster, WorkerConfig
 
 
 def main(program: str, count: int) -> None:

@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-# Kept between runs, since its compile cache saves minutes.
+# Its compile cache is kept between runs, which saves minutes.
 HOME = ROOT / "target" / "real-home"
 # Long enough for an unoptimised build to compile the largest module on a busy machine.
 COMMAND_SECONDS_MAX = 1500
@@ -21,6 +21,14 @@ def produce(script: str, *arguments: str) -> str:
     return subprocess.check_output([ROOT / "images" / script, *arguments], text=True).strip()
 
 
+def forget_all_but_the_cache() -> None:
+    for path in set(HOME.glob("*")) - {HOME / "cache"}:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
 class RunnerTest(unittest.TestCase):
     """Gives each class a folder to work in and a daemon, and cleans up after it."""
 
@@ -29,6 +37,7 @@ class RunnerTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.addClassCleanup(forget_all_but_the_cache)
         cls.addClassCleanup(cls.runner, "stop")
 
     @classmethod

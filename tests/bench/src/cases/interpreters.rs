@@ -1,7 +1,7 @@
 //! Large real programs. A case is skipped if its module cannot be downloaded.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -58,11 +58,17 @@ pub fn python(bench: &mut Bench) -> Result<()> {
     let Some(module) = optional(&mut bench.sheet, produce("python/build.sh", &[])) else {
         return Ok(());
     };
-    // The interpreter itself, since `python3` may be a version manager's slow wrapper.
-    let native =
+    // The faster of two, since the one on PATH may be unoptimised or load many packages. It is
+    // asked for its own path, since `python3` may also be a version manager's slow wrapper.
+    let on_path =
         run(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]))?.stdout;
-    let argv = [native.trim(), PYTHON[0], PYTHON[1]].map(OsString::from).to_vec();
-    let peer = bench.peers.xargs(&argv, 300, ANSWER)?;
+    let mut peer = 0.0;
+    for python in
+        [on_path.trim(), "/usr/bin/python3"].into_iter().filter(|path| Path::new(path).exists())
+    {
+        let argv = [python, PYTHON[0], PYTHON[1]].map(OsString::from).to_vec();
+        peer = bench.peers.xargs(&argv, 200, ANSWER)?.max(peer);
+    }
     bench.sheet.rate("one-liners under `xargs` and native `python3`", peer);
 
     let home = Home::with_image("python", &module, &PYTHON)?;
