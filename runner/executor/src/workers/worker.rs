@@ -37,7 +37,7 @@ use crate::template::{HostPath, any_path};
 /// Enough for a thousand containers that each hold all the descriptors they may.
 const DESCRIPTORS_MAX: u64 = 1 << 19;
 /// A pod that ends within this time is small.
-const SMALL_POD_TIME_MAX: Duration = Duration::from_micros(50);
+const SMALL_POD_TIME_MAX: Duration = Duration::from_micros(100);
 /// After this many pods in a row that were not small, pods go straight to other threads.
 const SLOW_PODS_MAX: u8 = 3;
 /// Reports of small pods are sent when this many have gathered, or half of what a group runs at once.
