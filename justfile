@@ -81,6 +81,10 @@ test-console:
 test-cluster *scenarios:
     cargo test --workspace --test cluster -- "$@"
 
+# Build the smallest embedding, and check its size and memory
+test-edge: _runner
+    tests/edge.sh {{ runner }}
+
 # Fill the disk under a running job. Needs unshare
 test-full-disk: _runner
     tests/full-disk.sh {{ runner }}

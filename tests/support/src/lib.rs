@@ -12,6 +12,7 @@
 mod home;
 mod job;
 mod json;
+pub mod loopback;
 mod process;
 
 use std::path::{Path, PathBuf};
