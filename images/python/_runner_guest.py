@@ -15,7 +15,8 @@ from wit_world.imports.exit import exit_with_code
 
 def exit_now(code: int) -> NoReturn:
     """Ends the pod. The C library's own exit can only say 0 or 1 in a component."""
-    exit_with_code(code & 0xFF)
+    # As for any guest, a failure whose low byte is 0 is reported as 255.
+    exit_with_code(code & 0xFF or (255 if code else 0))
     raise AssertionError("exit-with-code returned")
 
 

@@ -22,6 +22,7 @@ PROGRAMS = {
 FAILURES = {
     "raise SystemExit(200)": ("200", ""),
     "import os; print('kept', end=''); os._exit(3)": ("3", "kept"),
+    "import sys; print('kept'); sys.exit(256)": ("255", "kept"),
     "import sys; sys.exit('message')": ("1", "message"),
     "1 / 0": ("1", "ZeroDivisionError"),
     "def f(": ("1", "SyntaxError"),

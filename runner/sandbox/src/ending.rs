@@ -53,7 +53,7 @@ impl HostFault {
 /// The ending of a guest that returned an exit code or was ended by an error.
 pub(crate) fn judge(result: wasmtime::Result<u8>, guest: &Guest) -> Result<Ending, HostFault> {
     let error = match result {
-        Ok(code) => return Ok(exited(code, guest)),
+        Ok(code) => return Ok(exited(code.into(), guest)),
         Err(error) => error,
     };
     match error.downcast::<Halt>() {
@@ -84,12 +84,20 @@ pub(crate) fn no_stdin(path: &str, errno: Errno, guest: &Guest) -> Ending {
     ending(Reason::StartError, message, guest)
 }
 
-fn exited(exit_code: u8, guest: &Guest) -> Ending {
-    let plain = |reason| Ending { exit_code, ..ending(reason, String::new(), guest) };
-    match exit_code {
-        0 => plain(Reason::Completed),
-        _ => after_refusal(guest).unwrap_or_else(|| plain(Reason::Error)),
+/// As in POSIX, the exit code is the low byte. Unlike there, no failure passes for a success.
+fn exited(code: u32, guest: &Guest) -> Ending {
+    if code == 0 {
+        return Ending { exit_code: 0, ..ending(Reason::Completed, String::new(), guest) };
     }
+    let (exit_code, message) = match code.to_le_bytes()[0] {
+        0 => {
+            let code = code.cast_signed();
+            (u8::MAX, format!("it exited with {code}, which is reported as 255: its low byte is 0"))
+        }
+        low_byte => (low_byte, String::new()),
+    };
+    after_refusal(guest)
+        .unwrap_or_else(|| Ending { exit_code, ..ending(Reason::Error, message, guest) })
 }
 
 /// Blames a failure on the limit that the guest had run into, if there is one.

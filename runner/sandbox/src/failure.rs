@@ -18,7 +18,7 @@ pub(crate) enum Failure {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Halt {
     #[error("the guest exited with {0}")]
-    Exit(u8),
+    Exit(u32),
     #[error("the guest has no fuel left")]
     OutOfFuel,
     #[error("the guest's output does not fit its storage")]

@@ -132,9 +132,8 @@ macro_rules! wasi_functions {
             $(linker.func_wrap(WASI_MODULE, stringify!($absent_name), |$(_: $absent_type),*| {
                 abi::answer(Outcome::Err(Errno::$errno.into()))
             })?;)*
-            // As in POSIX, only the low byte of an exit code counts.
             linker.func_wrap(WASI_MODULE, EXIT_FUNCTION, |code: u32| -> wasmtime::Result<()> {
-                Err(Halt::Exit(code.to_le_bytes()[0]).into())
+                Err(Halt::Exit(code).into())
             })?;
             Ok(())
         }

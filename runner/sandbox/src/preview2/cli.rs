@@ -44,7 +44,7 @@ impl exit::Host for State {
     }
 
     fn exit_with_code(&mut self, code: u8) -> Result<()> {
-        Err(Halt::Exit(code).into())
+        Err(Halt::Exit(code.into()).into())
     }
 }
 

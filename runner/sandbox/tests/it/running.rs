@@ -28,6 +28,8 @@ async fn an_exit_code_is_the_guests_own() {
         ("exit 0", Reason::Completed, 0),
         ("exit 137", Reason::Error, 137),
         ("exit 255", Reason::Error, 255),
+        ("exit 256", Reason::Error, 255),
+        ("exit 257", Reason::Error, 1),
         ("trap", Reason::Trap, 134),
     ] {
         let ending = Pod::new().run(&TOOL, line).await;
