@@ -10,6 +10,9 @@ pub const PROBLEMS_MAX: usize = 100;
 /// The most characters of a user's value or key that a message repeats.
 const EXCERPT_CHARS_MAX: usize = 80;
 
+/// How the warning about an amount such as `memory: 128m` ends.
+pub(crate) const LESS_THAN_A_BYTE: &str = "is less than a byte, since `m` means thousandths";
+
 /// What is wrong with one field, and what to write instead.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Problem {
@@ -35,6 +38,12 @@ impl Problem {
 
     pub(crate) fn hint(&mut self, hint: impl Into<String>) {
         self.hint = Some(hint.into());
+    }
+
+    /// Whether this warning is about what Kubernetes accepts and no pod can run with. Such a one
+    /// is listed among a manifest's errors, if it has any.
+    pub(crate) fn is_grave(&self) -> bool {
+        self.message.ends_with(LESS_THAN_A_BYTE)
     }
 
     /// The path and the message, safe for a terminal.
@@ -179,6 +188,9 @@ impl Findings {
 
     /// The warnings, or else the errors.
     pub fn finish(mut self) -> Result<Vec<Problem>, Invalid> {
+        if !self.errors.is_empty() {
+            self.errors.extend(self.warnings.drain(..).filter(Problem::is_grave));
+        }
         self.errors.truncate(PROBLEMS_MAX);
         self.warnings.truncate(PROBLEMS_MAX);
         if self.errors.is_empty() {

@@ -95,7 +95,10 @@ pub enum QueueError {
     #[error("queue \"{0}\" does not exist")]
     Unknown(String),
     /// It still has jobs.
-    #[error("queue \"{queue}\" has {jobs} unfinished jobs; wait for them or delete them first")]
+    #[error(
+        "queue \"{queue}\" has {jobs} unfinished {} first",
+        if *jobs == 1 { "job; wait for it or delete it" } else { "jobs; wait for them or delete them" }
+    )]
     InUse {
         /// The queue.
         queue: String,

@@ -137,11 +137,8 @@ impl Actor {
             let problems = validate_update(&old, &item.object).err()?.problems.into_iter();
             let explain = |it: Problem| match mode {
                 ApplyMode::Run => {
-                    let message = format!(
-                        "job {:?} has not finished, and this cannot change: {}",
-                        old.name(),
-                        it.message
-                    );
+                    let rule = it.message.replace("field is immutable", "cannot change");
+                    let message = format!("job {:?} has not finished, so this {rule}", old.name());
                     Problem { message, ..it }
                 }
                 _ => it,

@@ -113,7 +113,10 @@ impl Finder<'_> {
             (_, None) => {
                 return Err(Error::Module(format!("no module named {written:?} was added")).into());
             }
-            (ImageName::Stored(name), Some(store)) => (store, self.stored(store, name)?),
+            (ImageName::Stored(name), Some(store)) => {
+                let stored = self.stored(store, name);
+                (store, stored.map_err(|error| suggest_file(error, name, reach))?)
+            }
             (ImageName::Registry(_), Some(store)) => (
                 store,
                 self.pulled
@@ -149,6 +152,19 @@ impl Finder<'_> {
             self.files.insert(path.clone(), module);
         }
         Ok(self.files[&path].clone())
+    }
+}
+
+/// A name that is not stored may be that of a module's file, without its extension.
+fn suggest_file(error: Error, name: &str, reach: Reach<'_>) -> Fault {
+    let file = format!("{name}.wasm");
+    let is_beside = || reach.module(file.as_ref()).is_ok_and(|path| path.is_file());
+    match error {
+        Error::Image(ImageError::NotFound { .. }) if is_beside() => Fault::Job {
+            message: format!("image {name:?} is not in the image store"),
+            hint: Some(format!("did you mean the file `{file}`?")),
+        },
+        other => other.into(),
     }
 }
 

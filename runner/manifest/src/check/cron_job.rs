@@ -14,7 +14,7 @@ impl Findings {
     pub(super) fn cron_job(&mut self, cron_job: &CronJob) {
         let (metadata, spec) = (&cron_job.metadata, &cron_job.spec);
         let (name_field, name) = name_or_sample(metadata);
-        if self.metadata(metadata) && name.len() > NAME_LEN_MAX {
+        if self.short_named_metadata(metadata, NAME_LEN_MAX) && name.len() > NAME_LEN_MAX {
             let message = format!(
                 "must be at most {NAME_LEN_MAX} characters, to leave room in its jobs' names"
             );

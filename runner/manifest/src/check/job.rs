@@ -47,7 +47,7 @@ impl Findings {
             completions: job.spec.completions().filter(|_| job.each().is_none()),
             parallelism: job.spec.parallelism.filter(|_| !job.parallelism_is_defaulted()),
         };
-        if self.metadata(&job.metadata) {
+        if self.short_named_metadata(&job.metadata, 63) {
             self.job_name(&draft);
         }
         self.job_selector(job);

@@ -46,6 +46,18 @@ impl Findings {
         has_valid_name
     }
 
+    /// As [`Self::metadata`], for a kind whose names are shorter than others: an invalid name is
+    /// told that limit. The caller holds a valid one to it.
+    pub(super) fn short_named_metadata(&mut self, metadata: &ObjectMeta, len_max: usize) -> bool {
+        let errors_before = self.errors.len();
+        let has_valid_name = self.metadata(metadata);
+        let (field, _) = name_or_sample(metadata);
+        for error in self.errors.iter_mut().skip(errors_before).filter(|it| it.path == field) {
+            error.message = error.message.replace("at most 253", &format!("at most {len_max}"));
+        }
+        has_valid_name
+    }
+
     pub(super) fn labels_and_annotations(&mut self, path: &Path<'_>, metadata: &ObjectMeta) {
         self.labels(&path.field("labels"), &metadata.labels);
         let path = path.field("annotations");

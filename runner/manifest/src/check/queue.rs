@@ -9,7 +9,7 @@ use crate::{
 impl Findings {
     pub(super) fn queue(&mut self, queue: &Queue) {
         // Jobs name their queue in a label.
-        if self.metadata(&queue.metadata) {
+        if self.short_named_metadata(&queue.metadata, 63) {
             let (field, name) = name_or_sample(&queue.metadata);
             self.name(&Path::Root.field(field), &name, Form::DnsLabel);
         }

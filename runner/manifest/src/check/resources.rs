@@ -2,7 +2,7 @@
 
 use crate::{
     Quantity, ResourceRequirements, keys,
-    problem::{Findings, Path, closest, one_of},
+    problem::{Findings, LESS_THAN_A_BYTE, Path, closest, one_of},
 };
 
 const RESOURCES: [&str; 4] = [keys::CPU, keys::MEMORY, keys::EPHEMERAL_STORAGE, keys::FUEL];
@@ -79,7 +79,7 @@ impl Findings {
         }
         if amount < Quantity::from_units(1) {
             let number = amount.millis();
-            self.warn(path, format!("{amount} is less than a byte, since `m` means thousandths"))
+            self.warn(path, format!("{amount} {LESS_THAN_A_BYTE}"))
                 .hint(format!("write `{number}Mi` or `{number}M`"));
         } else {
             self.warn(

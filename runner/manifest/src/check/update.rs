@@ -59,10 +59,8 @@ impl Findings {
     }
 
     fn first_difference(&mut self, path: &Path<'_>, old: &Value, new: &Value) {
-        if let (Some(old_fields), Some(new_fields)) = (old.as_object(), new.as_object())
-            && let Some(key) =
-                new_fields.keys().chain(old_fields.keys()).find(|&it| old[it] != new[it])
-        {
+        let mut keys = [new, old].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+        if let Some(key) = keys.find(|&it| old[it] != new[it]) {
             let is_field = key.chars().all(char::is_alphanumeric);
             let path = if is_field { path.field(key) } else { path.key(key) };
             self.first_difference(&path, &old[key], &new[key]);

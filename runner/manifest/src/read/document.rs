@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::decode::{Decoded, decode};
 use crate::{
-    Invalid, Kind, Object, Pod, Problem,
+    Invalid, InvalidQuantity, Kind, Object, Pod, Problem,
     problem::{Findings, closest, excerpt, is_within, one_of},
 };
 
@@ -27,7 +27,9 @@ impl Object {
         let (unknown_fields, meant): (Vec<_>, Vec<_>) = unknown_fields.into_iter().unzip();
         let mut explained: Vec<String> = meant.into_iter().flatten().collect();
         explained.extend(bad_values.iter().map(|problem| problem.path.clone()));
-        findings.errors.extend(unknown_fields.into_iter().chain(bad_values));
+        findings
+            .errors
+            .extend(unknown_fields.into_iter().chain(bad_values.into_iter().map(advise_on_cpu)));
         let Some(mut object) = object else { return Err(Invalid { problems: findings.errors }) };
         match object.check() {
             Ok(warnings) => findings.warnings = warnings,
@@ -39,6 +41,15 @@ impl Object {
         }
         findings.finish().map(|warnings| (object, warnings))
     }
+}
+
+/// A quantity does not know what it measures, so it advises as if on a size.
+fn advise_on_cpu(mut problem: Problem) -> Problem {
+    let is_cpu = problem.path.ends_with("[cpu]") || problem.path.ends_with(".cpu");
+    if is_cpu && let Some((text, _)) = problem.message.rsplit_once(" is not a quantity: ") {
+        problem.message = format!("{text} is not a quantity: {}", InvalidQuantity::CPU_HINT);
+    }
+    problem
 }
 
 fn decode_object(kind: Kind, value: &Value) -> Decoded<Object> {

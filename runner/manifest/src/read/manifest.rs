@@ -194,6 +194,8 @@ impl Reader {
         if errors.is_empty() && unreadable.is_none() {
             return Ok(manifest);
         }
+        let grave = manifest.warnings.iter().filter(|it| it.problem.is_grave());
+        errors.extend(grave.map(|it| (it.place.clone(), it.problem.clone())));
         let source = &manifest.source;
         let is_cut = errors.len() >= PROBLEMS_MAX;
         errors.truncate(PROBLEMS_MAX - usize::from(unreadable.is_some()));

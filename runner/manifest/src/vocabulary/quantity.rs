@@ -167,6 +167,9 @@ impl fmt::Debug for Quantity {
 pub struct InvalidQuantity(pub String);
 
 impl InvalidQuantity {
+    /// What to write instead where CPUs are meant, for which the usual advice on sizes is wrong.
+    pub const CPU_HINT: &str = "write a number of CPUs, such as `2` or `500m`";
+
     /// What to write instead.
     pub fn hint(&self) -> String {
         let (number, suffix) = split_number(self.0.trim());
