@@ -106,6 +106,8 @@ pub struct OutputFolder {
     pub path: HostPath,
     /// Names the job, and stays the same when it runs again. Only its own files are replaced.
     pub owner: String,
+    /// Whether the job has one completion. Its result is then `0`, even without an index.
+    pub has_one_result: bool,
 }
 
 /// Serde refuses a `PathBuf` that is not UTF-8, but takes any `OsString`.

@@ -111,7 +111,7 @@ fn output(job: &Job, reach: Reach<'_>) -> Result<Option<OutputFolder>, Problem> 
     let name =
         metadata.controller().map(|owner| &owner.name).or(generated).unwrap_or(&metadata.name);
     let owner = Digest::of(format!("{}/{name}", metadata.namespace()).as_bytes()).hex();
-    Ok(Some(OutputFolder { path, owner }))
+    Ok(Some(OutputFolder { path, owner, has_one_result: job.spec.completions() == Some(1) }))
 }
 
 fn inputs(

@@ -14,6 +14,8 @@ use crate::definition::Input;
 const INPUTS_MAX: usize = 1_000_000;
 /// How deep `**` descends.
 const DEPTH_MAX: usize = 64;
+/// The most names that the braces in one component stand for.
+const CHOICES_MAX: usize = 256;
 
 /// As in a shell, a wildcard does not match a leading dot.
 const SHELL: MatchOptions = MatchOptions {
@@ -29,6 +31,10 @@ pub(super) enum GlobError {
     Invalid(#[from] glob::PatternError),
     #[error("it matches no file")]
     NoMatch,
+    #[error("it is a folder; for the files in it, write {0:?}")]
+    Folder(PathBuf),
+    #[error("its braces must not hold a `/`, nor stand for more than {CHOICES_MAX} names")]
+    Braces,
     #[error("it matches more than {INPUTS_MAX} files")]
     TooMany,
     #[error("folders nest more than {DEPTH_MAX} deep at {0:?}")]
@@ -45,21 +51,26 @@ pub(super) enum GlobError {
 pub(super) struct Glob {
     /// The folder that all matches lie in, as it is written.
     pub base: PathBuf,
-    /// One for each further component. `None` is `**`.
-    parts: Vec<Option<Pattern>>,
+    /// The rest of its text.
+    rest: PathBuf,
+    /// For each further component, the patterns that its braces stand for. `None` is `**`.
+    parts: Vec<Option<Vec<Pattern>>>,
 }
 
 impl Glob {
     pub fn parse(text: &str) -> Result<Self, GlobError> {
-        let wildcard = text.find(['*', '?', '[']).unwrap_or(text.len());
+        let wildcard = text.find(['*', '?', '[', '{']).unwrap_or(text.len());
         let (base, rest) = text.split_at(text[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        if braces(rest).any(|(_, choices, _)| choices.contains('/')) {
+            return Err(GlobError::Braces);
+        }
         let names = rest.split('/').filter(|name| !matches!(*name, "" | "."));
-        let parts = names.map(|name| (name != "**").then(|| Pattern::new(name)).transpose());
+        let parts = names.map(|name| (name != "**").then(|| patterns(name)).transpose());
         let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
         if parts.last() == Some(&None) {
-            parts.push(Some(Pattern::new("*")?));
+            parts.push(Some(patterns("*")?));
         }
-        Ok(Glob { base: base.into(), parts })
+        Ok(Glob { base: base.into(), rest: rest.into(), parts })
     }
 
     /// The regular files that match below `base`, sorted. It does not look into `excluded`. Blocks.
@@ -70,6 +81,9 @@ impl Glob {
         let root = Dir::open_ambient_dir(&base.root, ambient_authority());
         let folder = root.and_then(|root| root.open_dir(or_here(&base.relative)));
         let folder = folder.map_err(|error| GlobError::Io(self.base.clone(), error))?;
+        if folder.is_dir(or_here(&self.rest)) {
+            return Err(GlobError::Folder(self.base.join(&self.rest).join("*")));
+        }
         let mut search = Search { glob: self, folder, base, excluded, found: Vec::new() };
         search.visit(Path::new(""), &[0])?;
         search.found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
@@ -85,8 +99,9 @@ impl Glob {
                 match part {
                     None if is_link || name.starts_with('.') => {}
                     None => next.push(place),
-                    Some(pattern) => {
-                        next.extend(pattern.matches_with(name, SHELL).then_some(place + 1));
+                    Some(patterns) => {
+                        let is_match = patterns.iter().any(|it| it.matches_with(name, SHELL));
+                        next.extend(is_match.then_some(place + 1));
                         break;
                     }
                 }
@@ -96,6 +111,31 @@ impl Glob {
         next.dedup();
         next
     }
+}
+
+/// Each innermost `{a,b}`, with the text before and after it. Braces without a comma are plain text.
+fn braces(text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    text.match_indices('{').filter_map(|(open, _)| {
+        let inside = &text[open + 1..];
+        let (choices, after) = inside.split_at(inside.find(['{', '}'])?);
+        Some((&text[..open], choices, after.strip_prefix('}')?)).filter(|_| choices.contains(','))
+    })
+}
+
+/// The patterns that one component stands for.
+fn patterns(name: &str) -> Result<Vec<Pattern>, GlobError> {
+    let (mut left, mut patterns) = (vec![name.to_owned()], Vec::new());
+    while let Some(name) = left.pop() {
+        let Some((before, choices, after)) = braces(&name).next() else {
+            patterns.push(Pattern::new(&name)?);
+            continue;
+        };
+        if patterns.len() + left.len() + choices.split(',').count() > CHOICES_MAX {
+            return Err(GlobError::Braces);
+        }
+        left.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
+    }
+    Ok(patterns)
 }
 
 struct Search<'a> {
@@ -206,6 +246,7 @@ mod tests {
         let matches = |text| matches(root.path(), text).unwrap();
         assert_eq!(matches("in/*"), ["a.py", "b.py"]);
         assert_eq!(matches("in/a.py"), ["a.py"]);
+        assert_eq!(matches("in/{x,y}/*.{py,t{xt,ex}}"), ["x/a.py", "x/c.txt"]);
         assert_eq!(matches("in/.*"), [".hidden.py"]);
         assert_eq!(matches("*/x/a.py"), ["in/x/a.py"]);
         assert_eq!(matches("in/**/*.py"), ["a.py", "b.py", "x/a.py", "x/y/c.py"]);

@@ -41,6 +41,55 @@ impl Destination {
         }
         Ok(format!("{} {} {}.{:09}", self.owner, now.len(), now.mtime(), now.mtime_nsec()))
     }
+
+    /// Checks that nothing in `folder`, which is `within` the earlier result `target`, would be lost.
+    fn check_replaceable(
+        &self,
+        folder: &Dir,
+        target: &Path,
+        within: &Path,
+        has_copy: &impl Fn(&Path, &File) -> bool,
+    ) -> Result<(), PublishError> {
+        for entry in folder.entries()? {
+            let name = entry?.file_name();
+            let path = within.join(&name);
+            let conflict = || PublishError::Conflict(self.path.join(target).join(&path));
+            let entry = open_plain(folder, Path::new(&name))?.ok_or_else(conflict)?;
+            let is_ours = platform::has_mark(&entry, self.mark(&entry)?.as_bytes());
+            if !is_ours && !has_copy(&path, &entry) {
+                return Err(conflict());
+            }
+            if entry.metadata()?.is_dir() {
+                let folder = Dir::from_std_file(entry.into_std());
+                self.check_replaceable(&folder, target, &path, has_copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the earlier result `target` of a pod that has none now, if all of it is the job's own.
+    pub fn withdraw(&self, target: &Path) -> Result<(), PodFailure> {
+        self.try_withdraw(target).map_err(|error| {
+            let place = self.path.join(target);
+            let message = format!("cannot remove the earlier result {}: {error}", place.display());
+            PodFailure { reason: PodReason::OutputFailed, message }
+        })
+    }
+
+    fn try_withdraw(&self, target: &Path) -> io::Result<()> {
+        let Ok(earlier) = self.folder.open_dir_nofollow(target) else { return Ok(()) };
+        // No result is empty, so an empty folder is someone else's.
+        if earlier.entries()?.next().is_none()
+            || self.check_replaceable(&earlier, target, Path::new(""), &|_, _| false).is_err()
+        {
+            return Ok(());
+        }
+        let aside = self.staging_name();
+        self.folder.rename(target, &self.folder, &aside)?;
+        // The owner of the workspace tries again, and says so if it fails too.
+        let _ = remove_tree(&self.folder, &aside);
+        Ok(())
+    }
 }
 
 /// One pod's `/out`. Dropping it, which may take long, removes whatever was not published.
@@ -69,7 +118,7 @@ impl Staging {
         Ok(Self { destination, name: Some(name), folder })
     }
 
-    /// Moves the contents, if there are any, to the folder `target` of the destination.
+    /// Makes the contents the folder `target` of the destination. With none, there is no such folder.
     pub fn publish(&mut self, target: &Path) -> Result<(), PodFailure> {
         self.try_publish(target).map_err(|error| {
             let place = self.destination.path.join(target);
@@ -86,7 +135,7 @@ impl Staging {
 
     fn try_publish(&mut self, target: &Path) -> Result<(), PublishError> {
         if self.mark_all(&self.folder, 0)? == 0 {
-            return Ok(());
+            return Ok(self.destination.try_withdraw(target)?);
         }
         let destination = self.destination.clone();
         let (Some(parent), Some(leaf), Some(name)) =
@@ -103,7 +152,9 @@ impl Staging {
         };
         match parent.symlink_metadata(leaf) {
             Ok(found) if found.is_dir() => {
-                self.check_replaceable(&parent.open_dir_nofollow(leaf)?, target, Path::new(""))?
+                let has_copy = |path: &Path, old: &File| self.has_copy(path, old).unwrap_or(false);
+                let earlier = parent.open_dir_nofollow(leaf)?;
+                destination.check_replaceable(&earlier, target, Path::new(""), &has_copy)?;
             }
             Ok(_) => return Err(PublishError::Conflict(destination.path.join(target))),
             Err(_) => return Err(error.into()),
@@ -137,30 +188,6 @@ impl Staging {
             }
         }
         Ok(count)
-    }
-
-    /// Checks that nothing in `folder`, which is `within` the earlier result `target`, would be lost.
-    fn check_replaceable(
-        &self,
-        folder: &Dir,
-        target: &Path,
-        within: &Path,
-    ) -> Result<(), PublishError> {
-        for entry in folder.entries()? {
-            let name = entry?.file_name();
-            let path = within.join(&name);
-            let conflict =
-                || PublishError::Conflict(self.destination.path.join(target).join(&path));
-            let entry = open_plain(folder, Path::new(&name))?.ok_or_else(conflict)?;
-            let is_ours = platform::has_mark(&entry, self.destination.mark(&entry)?.as_bytes());
-            if !is_ours && !self.has_copy(&path, &entry).unwrap_or(false) {
-                return Err(conflict());
-            }
-            if entry.metadata()?.is_dir() {
-                self.check_replaceable(&Dir::from_std_file(entry.into_std()), target, &path)?;
-            }
-        }
-        Ok(())
     }
 
     /// Whether `/out` has, at `path`, a folder where `old` is one, or else a file with the same bytes.

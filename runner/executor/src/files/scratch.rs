@@ -95,9 +95,12 @@ impl PodScratch {
         !used.volumes.is_empty() || used.out.is_some()
     }
 
-    /// Publishes `/out` as `target`, if the pod used it. Takes time in proportion to what is there.
+    /// Publishes `/out` as `target`, even if it is unused. Takes time in proportion to what is there.
     pub fn publish(&self, target: &Path) -> Result<(), crate::PodFailure> {
-        lock(&self.used).out.as_mut().map_or(Ok(()), |out| out.publish(target))
+        match &mut lock(&self.used).out {
+            Some(out) => out.publish(target),
+            None => self.folders.destination.as_ref().map_or(Ok(()), |it| it.withdraw(target)),
+        }
     }
 
     /// Removes all that the pod wrote and did not publish. Takes time in proportion to that.

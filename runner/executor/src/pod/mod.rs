@@ -83,7 +83,7 @@ impl Pod {
             storage: Storage::new(plan.storage_bytes),
         };
         let (outcome, mut failure) = run.containers_until_deadline().await;
-        if run.scratch.is_used() {
+        if run.scratch.is_used() || self.group.template.output.is_some() {
             let succeeded = outcome.as_ref().is_ok_and(|outcome| outcome.succeeded);
             failure = run.settle_files(succeeded).await.or(failure);
         }
@@ -100,7 +100,9 @@ impl Pod {
 
     /// Where its `/out` goes, within the output folder.
     fn output_target(&self) -> PathBuf {
-        match (&self.input, self.identity.index) {
+        let has_one_result =
+            self.group.template.output.as_ref().is_some_and(|it| it.has_one_result);
+        match (&self.input, self.identity.index.or(has_one_result.then_some(0))) {
             (Some(input), _) => input.into(),
             (None, Some(index)) => index.to_string().into(),
             (None, None) => (&self.identity.name).into(),

@@ -5,7 +5,11 @@ use runner_executor::{OutputFolder, PodReason, Report};
 use crate::rig::*;
 
 pub fn to_results(rig: &Rig, owner: &str) -> Option<OutputFolder> {
-    Some(OutputFolder { path: rig.host_path("results"), owner: owner.into() })
+    Some(OutputFolder {
+        path: rig.host_path("results"),
+        owner: owner.into(),
+        has_one_result: false,
+    })
 }
 
 async fn run_as(rig: &mut Rig, owner: &str, script: &str) -> Ended {
