@@ -155,10 +155,21 @@ fn variables_override_the_config_and_resize_an_idle_daemon() {
         home!().config("cpu: 3\nmemory: 3Gi").without_env("RUNNER_CPU").env("RUNNER_MEMORY", "1Gi");
     assert_eq!(pool(&home), (3000, 1024));
     let home = home.pool("500m", "512Mi");
+    assert_eq!(pool(&home), (3000, 1024), "a command that only looks resizes nothing");
+    home.apply(job("big").limit("memory", "1Gi")).exits(2).says("the pool is resized to 500m");
     assert_eq!(pool(&home), (500, 512));
+
+    let home = home.without_env("RUNNER_CPU").without_env("RUNNER_MEMORY");
+    assert_eq!(pool(&home), (500, 512));
+    home.apply(job("big").script("echo").limit("memory", "1Gi")).success();
+    assert_eq!(pool(&home), (3000, 3072));
+
+    let home = home.pool("500m", "512Mi");
     home.detach(job("busy").script("sleep 600000"));
     let home = home.pool("4", "4Gi");
-    home.cli("get jobs").success().says("warning: ");
+    home.detach(job("second")).says("warning: the pool stays");
+    let home = home.without_env("RUNNER_CPU").without_env("RUNNER_MEMORY");
+    assert!(!home.detach(job("third")).stderr.contains("warning"));
     assert_eq!(pool(&home), (500, 512));
 }
 

@@ -19,12 +19,14 @@ pub struct Options {
     pub state_dir: PathBuf,
     /// What a client's version must equal. Default: [`VERSION`](crate::VERSION).
     pub version: String,
+    /// The pool's size where a client wishes for no other. Default: `None`, the size that it has.
+    pub pool: Option<runner_manifest::Resources>,
 }
 
 impl Options {
     /// The defaults.
     pub fn new(state_dir: impl Into<PathBuf>) -> Self {
-        Options { state_dir: state_dir.into(), version: crate::VERSION.into() }
+        Options { state_dir: state_dir.into(), version: crate::VERSION.into(), pool: None }
     }
 }
 

@@ -46,7 +46,7 @@ impl Config {
 
     fn parse(text: &str) -> Result<Self> {
         let config = serde_saphyr::from_str::<Option<Self>>(text)
-            .map_err(|error| anyhow!("{}", error.to_string().trim_start_matches("error: ")))?;
+            .map_err(|error| anyhow!("{}", error.without_snippet()))?;
         let config = config.unwrap_or_default();
         config.cpu.map(check_cpu).transpose().context("cpu")?;
         config.memory.map(check_memory).transpose().context("memory")?;
@@ -75,9 +75,9 @@ impl Config {
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    humantime::parse_duration(&String::deserialize(deserializer)?)
-        .map(Some)
-        .map_err(D::Error::custom)
+    let text = String::deserialize(deserializer)?;
+    let invalid = |_| D::Error::custom(format!("{text:?} is not a time such as 30s or 5m"));
+    humantime::parse_duration(&text).map(Some).map_err(invalid)
 }
 
 /// A wish for the size of the pool, in either resource or both.
@@ -90,8 +90,8 @@ pub struct PoolSize {
 impl PoolSize {
     pub fn from_env() -> Result<Self> {
         Ok(Self {
-            cpu: variable(CPU_VARIABLE, check_cpu)?,
-            memory: variable(MEMORY_VARIABLE, check_memory)?,
+            cpu: variable(CPU_VARIABLE, |text| check_cpu(parse_cpu(text)?))?,
+            memory: variable(MEMORY_VARIABLE, |text| check_memory(parse_quantity(text)?))?,
         })
     }
 
@@ -111,19 +111,21 @@ impl PoolSize {
     }
 }
 
-fn variable(
-    name: &'static str,
-    check: fn(Quantity) -> Result<Quantity>,
-) -> Result<Option<Quantity>> {
+fn variable(name: &'static str, parse: fn(&str) -> Result<Quantity>) -> Result<Option<Quantity>> {
     let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };
-    parse_quantity(&value.to_string_lossy()).and_then(check).map(Some).context(name)
+    parse(&value.to_string_lossy()).map(Some).context(name)
 }
 
 /// A quantity as a user typed it, with advice if it is none.
 pub fn parse_quantity(text: &str) -> Result<Quantity> {
-    text.parse().map_err(|error: InvalidQuantity| anyhow!("{error}; {}", error.hint()))
+    Ok(text.parse()?)
+}
+
+/// The same for a number of CPUs.
+pub fn parse_cpu(text: &str) -> Result<Quantity> {
+    text.parse().map_err(|_| anyhow!("{text:?} is not a quantity: {}", InvalidQuantity::CPU_HINT))
 }
 
 pub fn check_cpu(cpu: Quantity) -> Result<Quantity> {

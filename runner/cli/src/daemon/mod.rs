@@ -7,6 +7,6 @@ mod process;
 pub mod serve;
 mod state_dir;
 
-pub use config::parse_quantity;
+pub use config::{parse_cpu, parse_quantity};
 pub use connect::Daemon;
 use state_dir::StateDir;

@@ -13,7 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::config::{CPU_VARIABLE, MEMORY_VARIABLE, PoolSize, check_cpu, check_memory};
-use super::{StateDir, parse_quantity, process};
+use super::{StateDir, parse_cpu, parse_quantity, process};
 use crate::error::{Error, Result};
 use crate::platform;
 
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     name: Option<String>,
     /// The pool's CPU [default: all cores]
-    #[arg(long, env = CPU_VARIABLE, value_parser = |text: &str| parse_quantity(text).and_then(check_cpu))]
+    #[arg(long, env = CPU_VARIABLE, value_parser = |text: &str| parse_cpu(text).and_then(check_cpu))]
     cpu: Option<Quantity>,
     /// The pool's memory [default: 75% of all]
     #[arg(long, env = MEMORY_VARIABLE, value_parser = |text: &str| parse_quantity(text).and_then(check_memory))]

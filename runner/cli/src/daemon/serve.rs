@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use runner_engine::Runner;
+use runner_manifest::Resources;
 use runner_server::{Options, Server};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -57,8 +58,14 @@ pub fn run(Args { on_demand }: &Args) -> Result<()> {
         .build()
         .context("cannot start the daemon's runtime")?;
     let outcome = runtime.block_on(async {
-        let runner = open(&state, &config, size).await?;
-        let served = serve(&state, runner.clone(), on_demand.then(|| config.idle_timeout())).await;
+        let configured = config.pool().over(runner_engine::default_pool());
+        let pool = size.over(configured);
+        let runner = open(&state, &config, pool).await?;
+        let mut options = Options::new(state.path());
+        // The variables of a daemon that was started on demand are only one command's wish.
+        options.pool = Some(if *on_demand { configured } else { pool });
+        let server = Server::new(runner.clone(), options);
+        let served = serve(&state, server, on_demand.then(|| config.idle_timeout())).await;
         runner.shutdown().await;
         served
     });
@@ -89,8 +96,7 @@ fn take_lock(state: &StateDir) -> anyhow::Result<Option<File>> {
     ))
 }
 
-async fn open(state: &StateDir, config: &Config, size: PoolSize) -> anyhow::Result<Runner> {
-    let pool = size.over(config.pool().over(runner_engine::default_pool()));
+async fn open(state: &StateDir, config: &Config, pool: Resources) -> anyhow::Result<Runner> {
     let builder = Runner::builder()
         .pool(pool)
         .state_dir(state.path())
@@ -108,12 +114,11 @@ async fn open(state: &StateDir, config: &Config, size: PoolSize) -> anyhow::Resu
 /// Serves until it is told to stop, or with a timeout until it has been idle for that long.
 async fn serve(
     state: &StateDir,
-    runner: Runner,
+    server: Server,
     idle_timeout: Option<Duration>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let server = Server::new(runner, Options::new(state.path()));
     // A full disk must not keep the daemon from starting: deleting a job is the way out of one.
     if let Err(error) = fs::write(state.pid_file(), format!("{}\n", std::process::id())) {
         tracing::warn!(%error, "cannot write daemon.pid");

@@ -85,14 +85,16 @@ fn check_version(server: &Server, theirs: &str) -> Result<(), Status> {
     Err(Status::new(Reason::OtherVersion, message))
 }
 
-/// Gives the reason if the pool has to stay as it is.
+/// Gives what the client should be told: that the pool has changed, or cannot be as it wished.
 async fn resize(server: &Server, wish: PoolWish) -> Result<Option<String>, Status> {
     let _in_use = server.activity().request().ok_or_else(Status::stopping)?;
     let runner = server.runner();
     let pool = runner.usage().await?.pool.capacity;
+    let is_idle = runner.is_idle();
+    let usual = server.options().pool.filter(|_| is_idle).unwrap_or(pool);
     let wanted = Resources::new(
-        wish.cpu_millis.unwrap_or(pool.cpu_millis),
-        wish.memory_bytes.unwrap_or(pool.memory_bytes),
+        wish.cpu_millis.unwrap_or(usual.cpu_millis),
+        wish.memory_bytes.unwrap_or(usual.memory_bytes),
     );
     if wanted == pool {
         return Ok(None);
@@ -100,12 +102,16 @@ async fn resize(server: &Server, wish: PoolWish) -> Result<Option<String>, Statu
     if wanted.cpu_millis == 0 || wanted.memory_bytes == 0 {
         return Err(Status::bad_request(format!("a pool of {wanted} could run nothing")));
     }
-    if !runner.is_idle() {
+    if !is_idle {
         return Ok(Some(format!(
             "the pool stays at {pool} rather than {wanted}, since the daemon has jobs that are \
              unfinished or scheduled. After `runner stop` they go on in the new pool"
         )));
     }
-    runner.resize(wanted).await?;
-    Ok(None)
+    match runner.resize(wanted).await {
+        Ok(()) => Ok(Some(format!("the pool is resized to {wanted} (it was {pool})"))),
+        // The queues may be guaranteed more than the usual size, which is no fault of this call.
+        Err(_) if wish == PoolWish::default() => Ok(None),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -68,10 +68,14 @@ impl Rows {
     pub async fn new(runner: &Runner, kind: Kind, history: bool) -> Result<Self, Status> {
         let waiting =
             if kind == Kind::Job { runner.admission().await?.waiting } else { Vec::new() };
-        let verdicts = waiting
-            .into_iter()
-            .filter(|job| job.cause != WaitCause::Parallelism)
-            .map(|job| ((job.namespace, job.name), format!("{}: {}", job.verdict, job.reason)));
+        let verdicts = waiting.into_iter().map(|job| {
+            let verdict = match job.cause {
+                // Admission has not been asked.
+                WaitCause::Parallelism => job.reason,
+                _ => format!("{}: {}", job.verdict, job.reason),
+            };
+            ((job.namespace, job.name), verdict)
+        });
         Ok(Rows { kind, history, now: Timestamp::now(), verdicts: verdicts.collect() })
     }
 
@@ -82,13 +86,14 @@ impl Rows {
                 usual.splice(1..1, self.history.then_some("Run"));
                 columns(&usual, &["Active", "Failed", "Queue", "Containers", "Images"])
             }
-            Kind::Pod => columns(
-                &[
-                    "Name", "Status", "Index", "Exit", "Restarts", "Time", "Fuel", "Memory", "Age",
-                    "Input",
-                ],
-                &["Message"],
-            ),
+            Kind::Pod => {
+                let mut usual = vec![
+                    "Name", "Status", "Index", "Input", "Exit", "Restarts", "Time", "Fuel",
+                    "Memory", "Age",
+                ];
+                usual.splice(1..1, self.history.then_some("Run"));
+                columns(&usual, &["Message"])
+            }
             Kind::CronJob => columns(
                 &["Name", "Schedule", "Timezone", "Suspend", "Active", "Last Schedule", "Age"],
                 &["Containers", "Images"],
@@ -129,21 +134,23 @@ impl Rows {
     }
 
     pub fn pod(&self, pod: &JobPod) -> Vec<String> {
-        let pod = pod.summary();
+        let (run, pod) = (pod.run().number(), pod.summary());
         let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
-        escaped(vec![
+        let mut cells = vec![
             pod.name,
             pod.reason,
             or_dash(pod.index.map(|index| index.to_string())),
+            or_dash(pod.input),
             or_dash(pod.exit_code.map(|code| code.to_string())),
             pod.restarts.to_string(),
             or_dash(pod.duration.map(text::duration)),
             or_dash(pod.duration.map(|_| text::count(pod.fuel_used))),
             or_dash(pod.duration.map(|_| text::bytes(pod.peak_memory_bytes))),
             age(self.now, Some(pod.started_at)),
-            pod.input.unwrap_or_default(),
             pod.message.lines().next().unwrap_or_default().into(),
-        ])
+        ];
+        cells.splice(1..1, self.history.then(|| run.to_string()));
+        escaped(cells)
     }
 
     /// For any kind but Job and Pod.

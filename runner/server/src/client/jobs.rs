@@ -19,7 +19,7 @@ impl Client {
         apply: &Apply,
         on_pull: impl FnMut(&str, PullProgress),
     ) -> Result<Vec<Applied>, Error> {
-        let call = Call::extension(Method::POST, "apply").json(apply)?;
+        let call = Call::extension(Method::POST, "apply").starting_jobs().json(apply)?;
         after_pulls(self.send(call).await?, on_pull).await
     }
 
@@ -86,7 +86,7 @@ impl Client {
 
     /// Runs what did not succeed in a failed job again.
     pub async fn retry(&self, namespace: &str, name: &str) -> Result<Retried, Error> {
-        self.fetch(about(Method::POST, Kind::Job, namespace, name, "retry")).await
+        self.fetch(about(Method::POST, Kind::Job, namespace, name, "retry").starting_jobs()).await
     }
 
     /// Starts a job from a CronJob's template, under `name` or else under a generated one.
@@ -96,7 +96,7 @@ impl Client {
         cron_job: &str,
         name: Option<&str>,
     ) -> Result<Applied, Error> {
-        let call = about(Method::POST, Kind::CronJob, namespace, cron_job, "run");
+        let call = about(Method::POST, Kind::CronJob, namespace, cron_job, "run").starting_jobs();
         self.fetch(call.query(&[("name", name)])).await
     }
 

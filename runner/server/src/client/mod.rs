@@ -33,7 +33,7 @@ pub struct Client {
     connect: Arc<dyn Fn() -> BoxFuture<'static, io::Result<UnixStream>> + Send + Sync>,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
     version: String,
-    pool: PoolWish,
+    pool: Option<PoolWish>,
 }
 
 impl Client {
@@ -46,7 +46,7 @@ impl Client {
             connect: Arc::new(move || connect().boxed()),
             on_warning: Arc::new(|_| {}),
             version: crate::VERSION.into(),
-            pool: PoolWish::default(),
+            pool: None,
         }
     }
 
@@ -67,10 +67,11 @@ impl Client {
         self
     }
 
-    /// Has each call first resize an idle daemon's pool. A busy daemon warns, and serves the call.
+    /// Has each call that starts jobs first resize an idle daemon's pool, which says so in a
+    /// warning. A busy daemon keeps its size, and serves the call.
     #[must_use]
     pub fn pool(mut self, wish: PoolWish) -> Self {
-        self.pool = wish;
+        self.pool = Some(wish);
         self
     }
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Client, Error, PoolWish};
+use super::{Client, Error};
 use crate::wire::paths::EXTENSION;
 use crate::wire::{POOL_HEADER, Status, UPLOAD_BYTES_MAX, VERSION_HEADER};
 
@@ -33,11 +33,19 @@ pub(super) struct Call {
     accept: &'static str,
     content_type: &'static str,
     body: Bytes,
+    starts_jobs: bool,
 }
 
 impl Call {
     pub fn new(method: Method, uri: String) -> Self {
-        Call { method, uri, accept: JSON, content_type: JSON, body: Bytes::new() }
+        Call {
+            method,
+            uri,
+            accept: JSON,
+            content_type: JSON,
+            body: Bytes::new(),
+            starts_jobs: false,
+        }
     }
 
     /// A call below the root of our own API group.
@@ -52,6 +60,11 @@ impl Call {
             self.uri.push_str(&query);
         }
         self
+    }
+
+    /// Only such a call carries the client's wish for the pool.
+    pub fn starting_jobs(self) -> Self {
+        Call { starts_jobs: true, ..self }
     }
 
     pub fn accept(self, accept: &'static str) -> Self {
@@ -123,8 +136,8 @@ impl Client {
             .header(ACCEPT, call.accept)
             .header(CONTENT_TYPE, call.content_type)
             .header(VERSION_HEADER, &self.version);
-        if self.pool != PoolWish::default() {
-            let wish = serde_urlencoded::to_string(self.pool).expect("a wish is flat");
+        if let Some(wish) = self.pool.filter(|_| call.starts_jobs) {
+            let wish = serde_urlencoded::to_string(wish).expect("a wish is flat");
             request = request.header(POOL_HEADER, wish);
         }
         let request = request.body(Full::new(call.body.clone()));

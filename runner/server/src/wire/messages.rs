@@ -24,7 +24,7 @@ pub struct DaemonInfo {
     pub idle: bool,
 }
 
-/// The pool size that a client asks for. What is `None` stays as it is.
+/// The pool size that a client asks for. What is `None` is as the daemon is configured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PoolWish {

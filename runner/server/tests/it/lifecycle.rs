@@ -90,6 +90,7 @@ async fn only_an_idle_daemon_is_resized() {
             .clone()
             .pool(PoolWish { cpu_millis: Some(cpu_millis), memory_bytes: None });
         let client = client.on_warning(move |text| warnings.lock().unwrap().push(text.to_owned()));
+        client.apply(&runner_engine::Apply::default(), |_, _| {}).await.unwrap();
         client.admission().await.unwrap().usage.pool.capacity
     };
     let pool = pool_after_wish(500).await;
@@ -98,7 +99,9 @@ async fn only_an_idle_daemon_is_resized() {
     assert_eq!([pool_after_wish(500).await, pool_after_wish(3000).await], [pool; 2]);
     let warnings = warnings.lock().unwrap();
     assert!(
-        warnings.len() == 1 && warnings[0].starts_with("the pool stays at 500m"),
+        warnings.len() == 2
+            && warnings[0].starts_with("the pool is resized to 500m")
+            && warnings[1].starts_with("the pool stays at 500m"),
         "{warnings:?}"
     );
 }

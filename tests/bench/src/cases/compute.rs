@@ -70,7 +70,7 @@ pub fn hostile(Bench { sheet, .. }: &mut Bench) -> Result<()> {
     for (name, args) in HOSTILE {
         let workload =
             Workload::single("tool", args, "").named(name).with_limits(json!({"memory": "192Mi"}));
-        run(home.apply_command(&workload)?.arg("--detach"))?;
+        run(home.apply_command(&workload)?.arg("--detach").env("RUNNER_MEMORY", "1Gi"))?;
     }
 
     let (mut slowest_get, mut peak_mib) = (Duration::ZERO, 0.0);

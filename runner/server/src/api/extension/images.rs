@@ -4,11 +4,11 @@ use axum::Json;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use bytes::Bytes;
-use runner_engine::Image;
+use runner_engine::{Error, Image, ImageError};
 
 use crate::Server;
 use crate::api::reply::{Format, streamed};
-use crate::wire::{ImageDetail, ImageQuery, Progressing, PullRequest, Status};
+use crate::wire::{ImageDetail, ImageQuery, Progressing, PullRequest, Reason, Status};
 
 pub(super) async fn list(State(server): State<Server>) -> Result<Json<Vec<Image>>, Status> {
     Ok(Json(server.runner().images().await?))
@@ -28,7 +28,8 @@ pub(super) async fn inspect(
     State(server): State<Server>,
     Query(query): Query<ImageQuery>,
 ) -> Result<Json<ImageDetail>, Status> {
-    let (image, module, file) = server.runner().inspect_image(&query.name).await?;
+    let (image, module, file) =
+        server.runner().inspect_image(&query.name).await.map_err(briefly)?;
     Ok(Json(ImageDetail { image, module, file }))
 }
 
@@ -36,7 +37,18 @@ pub(super) async fn remove(
     State(server): State<Server>,
     Query(query): Query<ImageQuery>,
 ) -> Result<Json<()>, Status> {
-    Ok(Json(server.runner().remove_image(&query.name).await?))
+    Ok(Json(server.runner().remove_image(&query.name).await.map_err(briefly)?))
+}
+
+/// Leaves out the advice on a missing image, which is for those who want to run one.
+fn briefly(error: Error) -> Status {
+    match error {
+        Error::Image(ImageError::NotFound { name, .. }) => Status::new(
+            Reason::NotFound,
+            format!("image {name:?} is not in the image store; `runner image list` shows what is"),
+        ),
+        other => other.into(),
+    }
 }
 
 pub(super) async fn pull(

@@ -37,6 +37,10 @@ pub(super) async fn one(
     write: Write,
 ) -> Result<Json<Value>, Status> {
     let options = Options::read(&write, target.kind)?;
+    if super::item::built_in(server.runner(), target.kind, &target.name).is_some() {
+        let message = "queue \"default\" is built in, and has no settings to delete";
+        return Err(Status::new(crate::wire::Reason::NotFound, message));
+    }
     let item = Item::find(server.runner(), &target).await?;
     options.check(&item)?;
     options.delete(server.runner(), target.kind, &item).await?;

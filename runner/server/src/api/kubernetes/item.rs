@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use http::header::ACCEPT;
 use runner_engine::{JobPod, JobRun, Runner};
-use runner_manifest::{Kind, Object, ObjectMeta};
+use runner_manifest::{DEFAULT_QUEUE, Kind, Object, ObjectMeta, Queue};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 
@@ -29,6 +29,7 @@ impl Item {
         Ok(match kind {
             Kind::Job => Item::Job(runner.job(namespace, name)?.run()?),
             Kind::Pod => Item::Pod(runner.pod(namespace, name).await?),
+            _ if let Some(queue) = built_in(runner, *kind, name) => Item::Other(queue.into()),
             _ => Item::Other(runner.get(*kind, namespace, name)?.into()),
         })
     }
@@ -51,6 +52,12 @@ impl Item {
             Item::Other(object) => object.metadata().resource_version.clone(),
         }
     }
+}
+
+/// The queue `default`, if that is what is named. It exists even while none of its name is stored.
+pub(super) fn built_in(runner: &Runner, kind: Kind, name: &str) -> Option<Object> {
+    (kind == Kind::Queue && name == DEFAULT_QUEUE && runner.get(kind, "", name).is_err())
+        .then(|| Object::Queue(Queue { metadata: ObjectMeta::named(name), ..Queue::default() }))
 }
 
 impl Serialize for Item {

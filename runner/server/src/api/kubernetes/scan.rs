@@ -6,11 +6,11 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use runner_engine::{Error, JobRun, PodOrder, PodPlace, Runner};
-use runner_manifest::Kind;
+use runner_manifest::{DEFAULT_QUEUE, Kind};
 use serde::{Deserialize, Serialize};
 
 use super::Target;
-use super::item::Item;
+use super::item::{Item, built_in};
 use super::select::Selector;
 use crate::wire::Status;
 
@@ -129,7 +129,11 @@ async fn candidates(runner: &Runner, selector: &Selector) -> Result<(Vec<Item>, 
             (runs.items.into_iter().map(Item::Job).collect(), runs.version)
         }
         _ => {
-            let objects = runner.objects(*kind, selector.target.namespace());
+            let mut objects = runner.objects(*kind, selector.target.namespace());
+            if let Some(queue) = built_in(runner, *kind, DEFAULT_QUEUE) {
+                let place = objects.items.partition_point(|it| it.name() < DEFAULT_QUEUE);
+                objects.items.insert(place, queue.into());
+            }
             (objects.items.into_iter().map(Item::Other).collect(), objects.version)
         }
     };

@@ -61,6 +61,9 @@ impl Change<'_> {
     async fn patch(&self, patch: &Patch) -> Result<Response, Status> {
         let Target { kind, namespace, name } = self.target;
         let (mut document, mode, known) = match self.runner.get(*kind, namespace, name) {
+            Err(_) if let Some(queue) = super::item::built_in(self.runner, *kind, name) => {
+                (json!(queue), ApplyMode::Create, Vec::new())
+            }
             Err(Error::NotFound { .. }) if matches!(patch, Patch::Apply(_)) => {
                 (json!({}), ApplyMode::Create, Vec::new())
             }
