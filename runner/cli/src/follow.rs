@@ -26,7 +26,10 @@ const RECONNECTS_MAX: usize = 20;
 const FAREWELL_TIME_MAX: Duration = Duration::from_millis(500);
 /// After Ctrl-C, how long to wait for the daemon to suspend one more job.
 const SUSPEND_TIME_MAX: Duration = Duration::from_secs(10);
-const SUSPENDS_AT_ONCE: usize = 32;
+/// Suspends that are under way together share a write to disk. Each holds a descriptor.
+const SUSPENDS_AT_ONCE: usize = 128;
+/// The most jobs that a suggested command names.
+const JOBS_NAMED_MAX: usize = 8;
 
 /// A run to wait for.
 pub struct Awaited {
@@ -40,6 +43,7 @@ pub struct Awaited {
 pub struct Follow {
     pub mode: OutputMode,
     pub is_quiet: bool,
+    pub hides_stdout: bool,
     pub time_max: Option<Duration>,
 }
 
@@ -55,8 +59,11 @@ impl Follow {
         mut interrupt: Interrupt,
     ) -> Result<Vec<Followed>> {
         let followed = jobs.iter().map(|job| Followed::new(job.target.clone(), job.run)).collect();
-        let manner =
-            Manner { is_quiet: self.is_quiet, is_streaming: self.mode == OutputMode::Stream };
+        let manner = Manner {
+            hides_stdout: self.hides_stdout,
+            is_quiet: self.is_quiet,
+            is_streaming: self.mode == OutputMode::Stream,
+        };
         let (reporter, mut outcome) =
             report::start(followed, manner).context("cannot start reporting")?;
         let mut unfinished =
@@ -183,8 +190,10 @@ pub async fn suspend<'a>(daemon: &Daemon, jobs: impl Iterator<Item = &'a Awaited
     }
     let mut text = "Interrupted.".to_owned();
     if !suspended.is_empty() {
+        let resume =
+            resume_command(&suspended).map(|it| format!(", or `{it}`,")).unwrap_or_default();
         text += &format!(
-            " Suspended {}; the same command, or `runner resume`, goes on from here.",
+            " Suspended {}; the same command{resume} goes on from here.",
             name_all(suspended)
         );
     }
@@ -192,6 +201,16 @@ pub async fn suspend<'a>(daemon: &Daemon, jobs: impl Iterator<Item = &'a Awaited
         text += &format!(" Left {} as before.", name_all(going_on));
     }
     text
+}
+
+/// The command that resumes them all, if there is one that is short enough to show.
+fn resume_command(jobs: &[&Target]) -> Option<String> {
+    let (last, others) = jobs.split_last()?;
+    if jobs.len() > JOBS_NAMED_MAX || others.iter().any(|job| job.namespace != last.namespace) {
+        return None;
+    }
+    let others: String = others.iter().map(|job| job.kind_and_name() + " ").collect();
+    Some(format!("runner resume {others}{}", last.as_arguments()))
 }
 
 fn name_all(targets: Vec<&Target>) -> String {

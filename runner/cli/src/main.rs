@@ -16,12 +16,10 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
     platform::spare_address_space();
     runner_engine::run_child_if_asked();
-    match commands::Cli::parse().run() {
+    match commands::Cli::from_command_line().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => error.report().into(),
     }

@@ -9,6 +9,7 @@ use runner_engine::{Refusal, Submission};
 use runner_manifest::{MANIFEST_BYTES_MAX, Manifest, PROBLEMS_MAX, printable};
 
 use crate::error::{Error, Result, error_text};
+use crate::target::Target;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const WASM_MAGIC: &[u8] = b"\0asm";
@@ -50,6 +51,17 @@ impl Manifests {
             manifests.place_in(namespace, &mut submissions)?;
         }
         Ok((manifests, submissions))
+    }
+
+    /// The objects that the manifests name.
+    pub fn targets(paths: &[PathBuf], namespace: Option<&str>) -> Result<Vec<Target>> {
+        let (_, objects) = Self::read(paths, namespace)?;
+        if objects.iter().any(|it| it.object.name().is_empty()) {
+            return Err(Error::refused(
+                "an object with generateName has no name to find it by; try --selector",
+            ));
+        }
+        Ok(objects.iter().map(|it| Target::of(&it.object)).collect())
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -96,13 +108,16 @@ fn expand(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
         fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> =
         entries.with_context(|| format!("cannot list {}", path.display()))?;
-    files.retain(|file| {
-        file.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known))
-    });
-    files.retain(|file| file.is_file());
+    files.retain(|file| is_manifest(file));
     ensure!(!files.is_empty(), "{} holds no .yaml, .yml or .json file", path.display());
     files.sort();
     Ok(files)
+}
+
+/// Whether there is a file at `path`, with the extension of a manifest.
+pub fn is_manifest(path: impl AsRef<Path>) -> bool {
+    let path = path.as_ref();
+    path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known)) && path.is_file()
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{ValueEnum, ValueHint};
 use runner_engine::{Applied, Apply, ApplyMode, Effect, OutputMode, Refusal, Submission};
-use runner_manifest::{Job, JobConditionType, Object, printable};
+use runner_manifest::{Job, JobConditionType, Object, Problem, printable};
 use runner_server::client;
 
 use crate::daemon::Daemon;
@@ -19,7 +19,7 @@ use crate::output::{self, Format, inputs};
 use crate::pull::{self, PullBar};
 use crate::report::Followed;
 use crate::report::summary::{self, JOBS_LISTED_MAX};
-use crate::target::Target;
+use crate::target::{Namespace, Target};
 use crate::terminal::{Sink, caution, faint, say, units};
 
 /// The wait before objects are offered again to a full queue.
@@ -40,7 +40,7 @@ pub struct Showing {
     /// Print every attempt's output as it is written, and not whole results in order
     #[arg(long, conflicts_with_all = ["detach", "format"])]
     stream: bool,
-    /// Print the final objects and not the pods' output; csv has a row for each input or index
+    /// Print the final objects and not the pods' stdout; csv has a row for each input or index
     #[arg(short = 'o', long, value_parser = Format::parser(false))]
     format: Option<Format>,
 }
@@ -48,6 +48,8 @@ pub struct Showing {
 /// How to hand objects over.
 #[derive(clap::Args)]
 pub struct Submitting {
+    #[command(flatten)]
+    pub namespace: Namespace,
     /// Check everything and change nothing; with =client, check only the manifest
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
     dry_run: Option<DryRun>,
@@ -57,6 +59,8 @@ pub struct Submitting {
     /// Let the jobs use this folder, beyond that of their manifest; may be repeated
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     allow_path: Vec<PathBuf>,
+    #[command(flatten)]
+    pub showing: Showing,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -71,14 +75,18 @@ impl Submitting {
         &self,
         objects: Vec<Submission>,
         typed_paths: Vec<PathBuf>,
-        showing: &Showing,
         explain: impl Fn(&[Refusal]) -> Error,
     ) -> Result<()> {
+        let showing = &self.showing;
         if showing.format == Some(Format::Csv) && self.dry_run.is_some() {
             return Err(Error::refused("-o csv lists results, and a dry run has none"));
         }
         showing.check()?;
-        if self.dry_run == Some(DryRun::Client) {
+        let zeros: Vec<_> = objects.iter().enumerate().filter_map(zero_resource).collect();
+        if !zeros.is_empty() {
+            return Err(explain(&zeros));
+        }
+        if self.is_client_dry_run() {
             showing.announce(objects.iter().map(|it| (&it.object, "checked")), " (dry run)");
             return showing.print(objects.iter().map(|it| &it.object));
         }
@@ -113,9 +121,26 @@ impl Submitting {
         showing.see_through(&daemon, applied, interrupt).await
     }
 
+    pub fn is_client_dry_run(&self) -> bool {
+        self.dry_run == Some(DryRun::Client)
+    }
+
     pub fn is_used(&self) -> bool {
         self.dry_run.is_some() || self.replace || !self.allow_path.is_empty()
     }
+}
+
+/// The one verdict that takes no daemon to tell.
+fn zero_resource((position, submission): (usize, &Submission)) -> Option<Refusal> {
+    let (path, job) = match &submission.object {
+        Object::Job(job) => ("spec", &job.spec),
+        Object::CronJob(cron_job) => ("spec.jobTemplate.spec", &cron_job.spec.job_template.spec),
+        _ => return None,
+    };
+    let field = format!("{path}.template.spec.{}", job.template.spec.zero_resource()?);
+    let problem = Problem::new(field, "LIMIT_ERROR: it is zero")
+        .with_hint("raise it, or leave it out for the default");
+    Some(Refusal { object: position, problem })
 }
 
 pub fn listen() -> Result<Interrupt> {
@@ -227,9 +252,14 @@ impl Showing {
             return self.print(objects.iter().map(|(_, object)| object));
         }
         let mode = self.mode(objects.iter().filter_map(|(_, object)| object.as_job()));
-        let followed = Follow { mode, is_quiet: self.quiet, time_max: None }
-            .run(daemon, jobs, interrupt)
-            .await?;
+        let followed = Follow {
+            mode,
+            is_quiet: self.quiet,
+            hides_stdout: self.format.is_some(),
+            time_max: None,
+        }
+        .run(daemon, jobs, interrupt)
+        .await?;
         let printed = match self.format {
             Some(Format::Csv) => inputs::print_csv(daemon, &followed).await,
             Some(_) => {
@@ -241,8 +271,7 @@ impl Showing {
                 };
                 self.print(objects.into_iter().map(last).collect::<Vec<_>>().iter())
             }
-            None if self.quiet => Ok(()),
-            None => inputs::show_tables(daemon, &followed).await,
+            None => inputs::show_tables(daemon, &followed, self.quiet).await,
         };
         conclude(&followed, self.quiet).and(printed)
     }
@@ -250,12 +279,18 @@ impl Showing {
     fn mode<'a>(&self, mut jobs: impl Iterator<Item = &'a Job>) -> OutputMode {
         let is_one_pod = |job: &Job| job.spec.completions().unwrap_or(job.spec.parallelism()) == 1;
         let is_lone_pod = jobs.next().is_some_and(is_one_pod) && jobs.next().is_none();
-        if self.format.is_some() {
-            OutputMode::Silent
-        } else if self.stream || (is_lone_pod && std::io::stdout().is_terminal()) {
+        if self.stream || (is_lone_pod && self.format.is_none() && std::io::stdout().is_terminal())
+        {
             OutputMode::Stream
         } else {
             OutputMode::Results
+        }
+    }
+
+    /// A line that a quiet command leaves out.
+    pub fn note(&self, line: impl std::fmt::Display) {
+        if !self.quiet {
+            say(faint(line));
         }
     }
 

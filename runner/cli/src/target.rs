@@ -1,5 +1,6 @@
 //! The objects that a command line names, as `job pi`, `job/pi` or just `pi`.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use runner_manifest::{DEFAULT_NAMESPACE, Kind, Object, printable};
@@ -23,7 +24,7 @@ impl Namespace {
     }
 }
 
-/// One object. It is shown as a command line would name it.
+/// One object. It is shown as a sentence would name it.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub kind: Kind,
@@ -38,6 +39,22 @@ impl Target {
 
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// `job/pi`
+    pub fn kind_and_name(&self) -> String {
+        format!("{}/{}", self.kind.singular(), printable(&self.name))
+    }
+
+    /// As a command line would name it.
+    pub fn as_arguments(&self) -> String {
+        let flag = self.unusual_namespace().map(|name| format!(" -n {name}"));
+        self.kind_and_name() + &flag.unwrap_or_default()
+    }
+
+    fn unusual_namespace(&self) -> Option<Cow<'_, str>> {
+        (self.kind.namespaced() && self.namespace != DEFAULT_NAMESPACE)
+            .then(|| printable(&self.namespace))
     }
 
     /// At least one object, of one of `kinds`. A name without a kind is a job's.
@@ -81,11 +98,8 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.kind.singular(), printable(&self.name))?;
-        if self.kind.namespaced() && self.namespace != DEFAULT_NAMESPACE {
-            write!(formatter, " -n {}", printable(&self.namespace))?;
-        }
-        Ok(())
+        formatter.write_str(&self.kind_and_name())?;
+        self.unusual_namespace().map_or(Ok(()), |name| write!(formatter, " (namespace {name})"))
     }
 }
 

@@ -6,8 +6,7 @@ use clap::ValueHint;
 
 use crate::error::Result;
 use crate::manifests::Manifests;
-use crate::submit::{Showing, Submitting};
-use crate::target::Namespace;
+use crate::submit::Submitting;
 use crate::terminal::say;
 
 const EXAMPLES: &str = "\
@@ -44,20 +43,16 @@ pub struct Args {
     #[arg(long, short, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     filename: Vec<PathBuf>,
     #[command(flatten)]
-    namespace: Namespace,
-    #[command(flatten)]
     submitting: Submitting,
-    #[command(flatten)]
-    showing: Showing,
 }
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let (manifests, objects) =
-            Manifests::read(&[self.filename, self.files].concat(), self.namespace.given())?;
+        let (manifests, objects) = Manifests::read(
+            &[self.filename, self.files].concat(),
+            self.submitting.namespace.given(),
+        )?;
         manifests.warnings().for_each(say);
-        self.submitting
-            .submit(objects, Vec::new(), &self.showing, |refusals| manifests.explain(refusals))
-            .await
+        self.submitting.submit(objects, Vec::new(), |refusals| manifests.explain(refusals)).await
     }
 }

@@ -1,6 +1,6 @@
 //! `runner delete`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use futures_util::{StreamExt, stream};
@@ -10,7 +10,7 @@ use runner_server::client::{self, Selection};
 use super::steer::confirm;
 use crate::daemon::Daemon;
 use crate::error::{Error, Result, error_text};
-use crate::manifests::Manifests;
+use crate::manifests::{Manifests, is_manifest};
 use crate::target::{Namespace, Target, parse_kind};
 use crate::terminal::say;
 
@@ -31,7 +31,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// `KIND NAME...` or `KIND/NAME...`; a name without a kind is a job's
+    /// `KIND NAME...`, `KIND/NAME...` or manifests; a name without a kind is a job's
     #[arg(value_name = "OBJECT", required_unless_present = "filename")]
     words: Vec<String>,
     /// Delete the objects of this manifest, folder or - for stdin
@@ -82,13 +82,13 @@ impl Args {
 
     async fn targets(&self, daemon: &Daemon) -> Result<Vec<Target>> {
         if !self.filename.is_empty() {
-            let (_, objects) = Manifests::read(&self.filename, self.namespace.given())?;
-            if objects.iter().any(|it| it.object.name().is_empty()) {
-                return Err(Error::refused(
-                    "an object with generateName has no name to delete it by; try --selector",
-                ));
-            }
-            return Ok(objects.iter().map(|it| Target::of(&it.object)).collect());
+            return Manifests::targets(&self.filename, self.namespace.given());
+        }
+        let is_path =
+            |word: &String| is_manifest(word) || word.ends_with('/') && Path::new(word).is_dir();
+        if !self.is_search() && self.words.iter().all(is_path) {
+            let paths: Vec<_> = self.words.iter().map(PathBuf::from).collect();
+            return Manifests::targets(&paths, self.namespace.given());
         }
         let kinds: Vec<_> = Kind::ALL.into_iter().filter(|&kind| kind != Kind::Pod).collect();
         if !self.is_search() {

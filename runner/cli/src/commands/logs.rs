@@ -41,9 +41,9 @@ pub struct Args {
     /// Begin each line with its pod and container
     #[arg(long)]
     prefix: bool,
-    /// Only this many last lines of each container
-    #[arg(long, value_name = "N")]
-    tail: Option<usize>,
+    /// Only this many last lines of each container; -1 for all
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = clap::value_parser!(i64).range(-1..))]
+    tail: Option<i64>,
     /// An earlier run of the job; `runner get jobs --all` lists them
     #[arg(long, value_name = "N")]
     run: Option<u32>,
@@ -83,7 +83,7 @@ impl Args {
             previous: self.previous,
             follow: self.follow,
             prefix: self.prefix,
-            tail_lines: self.tail,
+            tail_lines: self.tail.and_then(|lines| lines.try_into().ok()),
         };
         let client = Daemon::locate()?.client;
         let is_about_job = self.run.is_some() || self.index.is_some();

@@ -13,10 +13,11 @@ mod steer;
 mod values;
 
 use anyhow::Context;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::daemon::{node, serve};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::interrupt;
 
 const AFTER_HELP: &str = "\
@@ -37,6 +38,9 @@ Environment:
 #[derive(Parser)]
 #[command(name = "runner", bin_name = "runner", version, max_term_width = 100, after_help = AFTER_HELP)]
 pub struct Cli {
+    /// Lets `-n` stand before the command, whose own flag of this name then has the value.
+    #[arg(long, short, global = true, hide = true)]
+    namespace: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -63,9 +67,21 @@ enum Command {
     Node(Box<node::Args>),
     #[command(alias = "completion")]
     Completions(service::Completions),
+    Version(service::Version),
+    /// Only says what to use instead.
+    #[command(hide = true)]
+    Create {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
 }
 
 impl Cli {
+    /// Exits if the command line is wrong, or asks for help.
+    pub fn from_command_line() -> Self {
+        Self::try_parse().unwrap_or_else(|error| without_wrong_tip(error).exit())
+    }
+
     pub fn run(self) -> Result<()> {
         match self.command {
             Command::Apply(args) => as_client(args.run()),
@@ -87,8 +103,27 @@ impl Cli {
             Command::Stop(args) => as_client(args.run()),
             Command::Node(args) => node::run(*args),
             Command::Completions(args) => args.run(),
+            Command::Version(args) => args.run(),
+            Command::Create { .. } => Err(Error::refused(
+                "there is no `create`; `runner apply FILE` creates the objects of a manifest, and \
+                 `runner run NAME --image=IMAGE` a job without one",
+            )),
         }
     }
+}
+
+/// Clap advises to put an unknown flag after `--`. Only `run` has any use for it there.
+fn without_wrong_tip(mut error: clap::Error) -> clap::Error {
+    let usage = error.get(ContextKind::Usage).map(ToString::to_string).unwrap_or_default();
+    if !usage.contains("runner run ")
+        && let Some(ContextValue::StyledStrs(mut tips)) = error.remove(ContextKind::Suggested)
+    {
+        tips.retain(|tip| !tip.to_string().contains("as a value"));
+        if !tips.is_empty() {
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips));
+        }
+    }
+    error
 }
 
 fn as_client(command: impl Future<Output = Result<()>>) -> Result<()> {

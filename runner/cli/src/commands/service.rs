@@ -1,4 +1,4 @@
-//! The small commands about the runner itself: `console`, `kubeconfig`, `stop` and `completions`.
+//! The small commands about the runner itself: `console`, `kubeconfig`, `stop` and the like.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -94,5 +94,15 @@ impl Completions {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Cli::command(), "runner", &mut script);
         Ok(io::stdout().write_all(&script)?)
+    }
+}
+
+/// Print the version
+#[derive(clap::Args)]
+pub struct Version {}
+
+impl Version {
+    pub fn run(self) -> Result<()> {
+        Ok(io::stdout().write_all(super::Cli::command().render_version().as_bytes())?)
     }
 }

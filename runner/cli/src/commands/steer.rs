@@ -8,8 +8,9 @@ use runner_manifest::{Kind, Object};
 
 use super::values::{count, parse_duration};
 use crate::daemon::Daemon;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::follow::{Awaited, Follow};
+use crate::report::Followed;
 use crate::submit::{self, Showing};
 use crate::target::{Namespace, Target};
 
@@ -64,9 +65,25 @@ pub struct Wait {
     /// Give up after this long, such as 30s or 5m
     #[arg(long, value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// The ending that counts as success
+    #[arg(
+        long = "for",
+        value_name = "CONDITION",
+        ignore_case = true,
+        default_value = "condition=complete"
+    )]
+    wanted: Ending,
     /// Print only what failed
     #[arg(long, short)]
     quiet: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Ending {
+    #[value(name = "condition=complete", alias = "condition=complete=true")]
+    Complete,
+    #[value(name = "condition=failed", alias = "condition=failed=true")]
+    Failed,
 }
 
 impl Wait {
@@ -80,8 +97,16 @@ impl Wait {
             jobs.push(Awaited { target, run: detail.run, cursor: detail.cursor, is_ours: false });
         }
         let time_max = self.timeout.filter(|_| has_unfinished);
-        let follow = Follow { mode: OutputMode::Silent, is_quiet: self.quiet, time_max };
-        submit::conclude(&follow.run(&daemon, jobs, submit::listen()?).await?, self.quiet)
+        let follow =
+            Follow { mode: OutputMode::Silent, is_quiet: self.quiet, hides_stdout: true, time_max };
+        let ended = follow.run(&daemon, jobs, submit::listen()?).await?;
+        let outcome = submit::conclude(&ended, self.quiet);
+        let has_failed = |job: &Followed| job.finished().is_some_and(|it| it.status.is_failed());
+        match self.wanted {
+            Ending::Complete => outcome,
+            Ending::Failed if ended.iter().all(has_failed) => Ok(()),
+            Ending::Failed => Err(Error::JobFailed),
+        }
     }
 }
 
@@ -166,6 +191,10 @@ impl Retry {
             objects.push((Some(retried.run), object));
             jobs.push(Awaited { target, run: retried.run, cursor: retried.cursor, is_ours: true });
         }
-        self.showing.wait(&daemon, objects, jobs, interrupt).await
+        let outcome = self.showing.wait(&daemon, objects, jobs, interrupt).await;
+        if let Err(Error::JobFailed | Error::Uncompilable) = outcome {
+            self.showing.note("A retry keeps the job's old module; to use a rebuilt one, apply or run the job again.");
+        }
+        outcome
     }
 }

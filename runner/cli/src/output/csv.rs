@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runner_engine::PodSummary;
 
-const HEADER: [&str; 12] = [
+const HEADER: [&str; 13] = [
     "job",
     "pod",
     "index",
@@ -17,6 +17,7 @@ const HEADER: [&str; 12] = [
     "fuel",
     "peak_memory_bytes",
     "message",
+    "last_try",
 ];
 
 pub struct PodCsv<W: Write>(csv::Writer<W>);
@@ -31,7 +32,8 @@ impl<W: Write> PodCsv<W> {
         Ok(writer)
     }
 
-    pub fn write(&mut self, job: &str, pod: &PodSummary) -> io::Result<()> {
+    /// `is_last` says that no later pod has its index.
+    pub fn write(&mut self, job: &str, pod: &PodSummary, is_last: bool) -> io::Result<()> {
         self.record([
             job.to_owned(),
             pod.name.clone(),
@@ -45,6 +47,7 @@ impl<W: Write> PodCsv<W> {
             pod.fuel_used.to_string(),
             pod.peak_memory_bytes.to_string(),
             as_text(&pod.message),
+            pod.index.map(|_| is_last.to_string()).unwrap_or_default(),
         ])
     }
 

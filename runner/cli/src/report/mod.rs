@@ -13,7 +13,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use runner_engine::admission::WaitCause;
-use runner_engine::{Failure, JobEvent, JobUsage, Progress, RunId, Update, Waiting};
+use runner_engine::{Failure, JobEvent, JobUsage, Progress, RunId, Stream, Update, Waiting};
 use runner_manifest::{Job, printable};
 use screen::Screen;
 use tokio::sync::{mpsc, oneshot};
@@ -33,6 +33,8 @@ const PLAIN_PROGRESS_PERIOD: Duration = Duration::from_secs(10);
 pub struct Manner {
     /// Only the guests' output.
     pub is_quiet: bool,
+    /// Stdout is kept for something else than the guests'.
+    pub hides_stdout: bool,
     /// Failed attempts have shown their output already.
     pub is_streaming: bool,
 }
@@ -146,6 +148,8 @@ impl Reporter {
         while let Some(event) = events.next() {
             let job = &mut self.jobs[position];
             match event {
+                JobEvent::Output(output)
+                    if self.manner.hides_stdout && output.stream == Stream::Stdout => {}
                 JobEvent::Output(output) => self.screen.guest(&output)?,
                 JobEvent::Progress(progress) => self.progress(position, progress)?,
                 JobEvent::Waiting(waiting) => job.waiting = waiting,
@@ -179,7 +183,11 @@ impl Reporter {
         }
         let line = match (was_suspended, progress.suspended) {
             (false, true) => {
-                format!("{0} is suspended; `runner resume {0}` lets it go on", job.target)
+                format!(
+                    "{} is suspended; `runner resume {}` lets it go on",
+                    job.target,
+                    job.target.as_arguments()
+                )
             }
             (true, false) => format!("{} resumed", job.target),
             _ => return Ok(()),

@@ -40,7 +40,7 @@ fn has_failed_pods(job: &Followed) -> bool {
 }
 
 fn advice(job: &Followed) -> String {
-    let title = &job.target;
+    let title = job.target.as_arguments();
     faint(format!(
         "`runner logs {title}` has the output; `runner retry {title}` reruns what failed."
     ))
@@ -78,13 +78,15 @@ fn time_taken(job: &Job) -> String {
 
 fn tally(job: &Job, usage: &JobUsage) -> String {
     let mut text = format!("{} succeeded", counted(job.status.succeeded, "pod"));
-    if !usage.failures.is_empty() {
-        text += &format!(
-            ", {} failed ({})",
-            count(usage.failures.values().sum::<u64>()),
-            reasons(usage)
-        );
-    }
+    let all_succeeded = job.spec.completions().is_some_and(|all| job.status.succeeded >= all);
+    text += &match usage.failures.values().sum::<u64>() {
+        0 => String::new(),
+        1 if all_succeeded => format!(", after 1 earlier try that failed ({})", reasons(usage)),
+        tries if all_succeeded => {
+            format!(", after {} earlier tries that failed ({})", count(tries), reasons(usage))
+        }
+        pods => format!(", {} failed ({})", count(pods), reasons(usage)),
+    };
     let (fuel, memory) = (units::fuel(usage.fuel_used), units::bytes(usage.peak_memory_bytes));
     text + &format!("; {fuel} fuel, {memory} peak memory")
 }

@@ -7,7 +7,7 @@ use runner_server::client::{self, Client, Selection};
 use super::Args;
 use crate::error::{Error, Result};
 use crate::output::PodCsv;
-use crate::output::inputs::pods_of;
+use crate::output::inputs::for_each_pod;
 use crate::target::Target;
 use crate::terminal::Sink;
 
@@ -49,13 +49,13 @@ async fn write_job(
     csv: &mut PodCsv<Sink>,
 ) -> Result<()> {
     let labels = job.pod_template_metadata().labels;
-    let mut pages = pods_of(client, job).await?;
-    while let Some(page) = pages.next().await? {
-        for pod in page.iter().filter(|pod| is_selected(selector, &labels, pod)) {
-            csv.write(&job.metadata.name, pod)?;
+    let write = |pod: PodSummary, is_last| {
+        if is_selected(selector, &labels, &pod) {
+            csv.write(&job.metadata.name, &pod, is_last)?;
         }
-    }
-    Ok(())
+        Ok(true)
+    };
+    for_each_pod(client, job, write).await
 }
 
 fn is_selected(selector: &LabelSelector, labels: &StringMap, pod: &PodSummary) -> bool {

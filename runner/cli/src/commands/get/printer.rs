@@ -32,6 +32,11 @@ impl<'a> Printer<'a> {
         Ok(Self { client, kind, args, out: Sink::stdout()?, objects, table: None, is_empty: true })
     }
 
+    /// Goes on with objects of `kind`, which get a table of their own.
+    pub fn turn_to(&mut self, kind: Kind) {
+        (self.kind, self.table) = (kind, None);
+    }
+
     /// Prints the selection, and gives the version that it is from.
     pub async fn list(&mut self, selection: &Selection) -> Result<String> {
         let mut version = None;
@@ -72,7 +77,12 @@ impl<'a> Printer<'a> {
             }
         } else {
             let mut watch = self.client.watch_table(self.kind, selection, version).await?;
-            while let Some(event) = watch.next().await? {
+            while let Some(mut event) = watch.next().await? {
+                if event.kind == client::WatchKind::Deleted
+                    && self.args.format != Some(Format::Name)
+                {
+                    mark_deleted(&mut event.object);
+                }
                 self.rows(&event.object)?;
                 self.out.flush()?;
             }
@@ -86,11 +96,18 @@ impl<'a> Printer<'a> {
     }
 
     fn rows(&mut self, page: &client::Table) -> io::Result<()> {
+        if page.rows.is_empty() && !self.args.watch {
+            return Ok(());
+        }
+        let follows_rows = !self.is_empty;
         self.is_empty &= page.rows.is_empty();
         if self.args.format == Some(Format::Name) {
             let mut names = page.rows.iter().filter_map(|row| row.cells.first());
             return names
                 .try_for_each(|name| writeln!(self.out, "{}/{name}", self.kind.singular()));
+        }
+        if follows_rows && self.table.is_none() {
+            writeln!(self.out)?;
         }
         let has_namespace = self.args.all_namespaces && self.kind.namespaced();
         let is_shown = |column: &client::Column| {
@@ -123,5 +140,15 @@ impl<'a> Printer<'a> {
     pub fn finish(mut self) -> io::Result<()> {
         self.objects.map_or(Ok(()), |writer| writer.finish(&mut self.out))?;
         self.out.finish()
+    }
+}
+
+/// Says so in the status of each row, or else after its name.
+fn mark_deleted(table: &mut client::Table) {
+    let status = table.columns.iter().position(|column| column.name == "Status");
+    for row in &mut table.rows {
+        if let Some(cell) = row.cells.get_mut(status.unwrap_or(0)) {
+            *cell = if status.is_some() { "Deleted".into() } else { format!("{cell} (deleted)") };
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::{ValueEnum, ValueHint};
 use runner_manifest::{
     CompletionMode, Container, EnvVar, HostPathVolume, Job, ObjectMeta, PodSpec, Problem, Quantity,
@@ -10,7 +10,7 @@ use runner_manifest::{
 };
 
 use crate::commands::values::{count, parse_duration, parse_host_and_guest, parse_variable};
-use crate::daemon::parse_quantity;
+use crate::daemon::{parse_cpu, parse_quantity};
 
 const INPUT: &str = "$(JOB_INPUT)";
 
@@ -18,7 +18,7 @@ const INPUT: &str = "$(JOB_INPUT)";
 #[group(id = "job-flags")]
 pub struct JobFlags {
     /// The module: a .wasm or .wat file, a name in the image store, or an OCI reference
-    #[arg(long, required_unless_present = "from", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_hint = ValueHint::FilePath)]
     image: Option<String>,
     /// Take the arguments as the whole argv, and not as what follows the program's name
     #[arg(long, requires = "arguments")]
@@ -51,13 +51,13 @@ pub struct JobFlags {
     #[arg(long, value_name = "GLOB", help_heading = "One pod for each file")]
     each: Option<String>,
     /// Give each pod its file as stdin
-    #[arg(long, requires = "each", help_heading = "One pod for each file")]
+    #[arg(long, help_heading = "One pod for each file")]
     stdin: bool,
     /// Move what a successful pod leaves in /out to this folder
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "One pod for each file")]
     output: Option<String>,
     /// The CPU that a pod holds and is throttled to, such as 500m [default: holds 250m, unthrottled]
-    #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
+    #[arg(long, value_parser = parse_cpu, help_heading = "Limits for each pod")]
     cpu: Option<Quantity>,
     /// Memory [default: 256Mi]
     #[arg(long, value_parser = parse_quantity, help_heading = "Limits for each pod")]
@@ -91,6 +91,52 @@ struct Mount {
 }
 
 impl JobFlags {
+    pub fn has_image(&self) -> bool {
+        self.image.is_some()
+    }
+
+    /// Refuses flags that are missing, or that cannot mean what they say.
+    pub fn check(&self) -> anyhow::Result<()> {
+        ensure!(self.has_image(), "which module? Add --image=FILE.wasm, or the name of an image");
+        ensure!(
+            !self.stdin || self.each.is_some(),
+            "--stdin needs --each, as pods never read this command's own stdin; to give a pod one \
+             file, write `--each FILE --stdin`"
+        );
+        if let Some(word @ ("json" | "yaml" | "name" | "csv")) = self.output.as_deref() {
+            bail!("--output names a folder here: use `-o {word}`, or `./{word}` for a folder");
+        }
+        let flag = self.completions_flag();
+        ensure!(self.completions() != Some(0), "{flag}=0 would run no pod; give at least 1");
+        Ok(())
+    }
+
+    /// The mounts that are missing and will be made. Refuses those that are meant to exist.
+    pub fn folders_to_make(&self) -> anyhow::Result<Vec<&str>> {
+        let mut folders = Vec::new();
+        for Mount { host, is_read_only, .. } in &self.mount {
+            if !matches!(Path::new(host).try_exists(), Ok(false)) {
+                continue;
+            }
+            ensure!(!is_read_only, "--mount: {host:?} does not exist");
+            ensure!(
+                host.ends_with('/') || Path::new(host).extension().is_none(),
+                "--mount: {host:?} does not exist; make the file first, or write `{host}/` for a \
+                 new folder"
+            );
+            folders.push(host.as_str());
+        }
+        Ok(folders)
+    }
+
+    fn completions(&self) -> Option<u32> {
+        self.completions.or(self.replicas).filter(|_| self.each.is_none())
+    }
+
+    fn completions_flag(&self) -> &'static str {
+        if self.completions.is_some() { "--completions" } else { "--replicas" }
+    }
+
     pub fn job(&self, name: &str) -> Job {
         let mut job = Job { metadata: ObjectMeta::named(name), ..Job::default() };
         let stdin = self.stdin.then(|| INPUT.to_owned());
@@ -101,7 +147,7 @@ impl JobFlags {
         }
         let spec = &mut job.spec;
         spec.parallelism = self.replicas;
-        spec.completions = self.completions.or(self.replicas).filter(|_| self.each.is_none());
+        spec.completions = self.completions();
         spec.completion_mode = (spec.completions > Some(1)).then_some(CompletionMode::Indexed);
         spec.backoff_limit = self.retries.or((self.restart == Restart::Never).then_some(0));
         spec.template.spec = PodSpec {
@@ -173,10 +219,8 @@ impl JobFlags {
             (".args", "ARG"),
             (".command", "ARG"),
             (".parallelism", "--replicas"),
-            (
-                ".completions",
-                if self.completions.is_some() { "--completions" } else { "--replicas" },
-            ),
+            (".completion", self.completions_flag()),
+            (".restartPolicy", "--restart"),
             (".backoffLimit", "--retries"),
             (".activeDeadlineSeconds", "--timeout"),
         ];
@@ -206,7 +250,8 @@ impl Mount {
 
 /// The folders of a glob before its first wildcard.
 fn fixed_part(glob: &str) -> PathBuf {
-    let is_fixed = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let is_fixed =
+        |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
     Path::new(".").join(Path::new(glob).components().take_while(is_fixed).collect::<PathBuf>())
 }
 

@@ -5,12 +5,14 @@ mod flags;
 use anyhow::Context;
 use flags::JobFlags;
 use runner_engine::{Refusal, Submission};
-use runner_manifest::{Kind, Object, Problem};
+use runner_manifest::{Kind, Object, Problem, printable};
 
 use crate::daemon::Daemon;
 use crate::error::{Error, Result, error_text};
-use crate::submit::{self, Showing, Submitting};
-use crate::target::{Namespace, Target};
+use crate::manifests::is_manifest;
+use crate::submit::{self, Submitting};
+use crate::target::Target;
+use crate::terminal::warn;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,11 +42,7 @@ pub struct Args {
     #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
-    namespace: Namespace,
-    #[command(flatten)]
     submitting: Submitting,
-    #[command(flatten)]
-    showing: Showing,
 }
 
 impl Args {
@@ -61,16 +59,32 @@ impl Args {
     }
 
     async fn run_flags(&self) -> Result<()> {
-        let mut job = self.job.job(self.name.as_deref().unwrap_or_default());
-        self.namespace.name().clone_into(&mut job.metadata.namespace);
-        job.check().map_err(|invalid| self.explain(invalid.problems.iter()))?;
+        let name = self.name.as_deref().unwrap_or_default();
+        if is_manifest(name) && !self.job.has_image() {
+            return Err(Error::refused(format!(
+                "{name} is a manifest; run it with `runner apply {name}`"
+            )));
+        }
+        self.job.check().map_err(Error::Refused)?;
+        let mut job = self.job.job(name);
+        self.submitting.namespace.name().clone_into(&mut job.metadata.namespace);
+        let warnings = job.check().map_err(|invalid| self.explain(invalid.problems.iter()))?;
+        warnings.iter().for_each(|warning| warn(self.job.explain(warning)));
+        if !self.submitting.is_client_dry_run() {
+            for folder in self.job.folders_to_make().map_err(Error::Refused)? {
+                let folder = printable(folder);
+                self.submitting
+                    .showing
+                    .note(format_args!("{folder} does not exist, so it will be a new folder"));
+            }
+        }
         let folder = std::env::current_dir()
             .context("cannot find the current folder")
             .map_err(Error::Refused)?;
         let objects = vec![Submission { object: Object::Job(job), folder: Some(folder) }];
         let explain =
             |refusals: &[Refusal]| self.explain(refusals.iter().map(|refusal| &refusal.problem));
-        self.submitting.submit(objects, self.job.typed_paths(), &self.showing, explain).await
+        self.submitting.submit(objects, self.job.typed_paths(), explain).await
     }
 
     fn explain<'a>(&self, problems: impl Iterator<Item = &'a Problem>) -> Error {
@@ -81,7 +95,7 @@ impl Args {
     }
 
     async fn run_cron_job(&self, cron_job: &str) -> Result<()> {
-        let source = Target::parse(cron_job, Kind::CronJob, &self.namespace)?;
+        let source = Target::parse(cron_job, Kind::CronJob, &self.submitting.namespace)?;
         if source.kind != Kind::CronJob {
             return Err(Error::refused(format!("--from takes cronjob/NAME, not {source}")));
         }
@@ -90,12 +104,12 @@ impl Args {
                 "--from cannot go with --dry-run, --replace or --allow-path",
             ));
         }
-        self.showing.check()?;
+        self.submitting.showing.check()?;
         let (daemon, interrupt) = (Daemon::locate()?, submit::listen()?);
         let applied = daemon
             .client
             .run_cron_job(&source.namespace, &source.name, self.name.as_deref())
             .await?;
-        self.showing.see_through(&daemon, vec![applied], interrupt).await
+        self.submitting.showing.see_through(&daemon, vec![applied], interrupt).await
     }
 }
