@@ -1,12 +1,10 @@
 //! Waits for jobs: feeds their events to the reporter, outlasts a crash of the daemon, and hears Ctrl-C.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Context;
-use futures_util::{StreamExt, stream};
 use runner_engine::{Cursor, JobEvent, OutputMode, RunId};
-use runner_manifest::Kind;
 use runner_server::client;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
@@ -24,10 +22,8 @@ const TICK_PERIOD: Duration = Duration::from_millis(100);
 const RECONNECTS_MAX: usize = 20;
 /// After Ctrl-C, how long to wait for whoever reads our output.
 const FAREWELL_TIME_MAX: Duration = Duration::from_millis(500);
-/// After Ctrl-C, how long to wait for the daemon to suspend one more job.
+/// After Ctrl-C, how long to wait for the daemon to suspend the jobs.
 const SUSPEND_TIME_MAX: Duration = Duration::from_secs(10);
-/// Suspends that are under way together share a write to disk. Each holds a descriptor.
-const SUSPENDS_AT_ONCE: usize = 128;
 /// The most jobs that a suggested command names.
 const JOBS_NAMED_MAX: usize = 8;
 
@@ -168,20 +164,18 @@ fn timed_out(jobs: &Unfinished) -> Error {
 pub async fn suspend<'a>(daemon: &Daemon, jobs: impl Iterator<Item = &'a Awaited>) -> String {
     let (ours, others): (Vec<_>, Vec<_>) = jobs.partition(|job| job.is_ours);
     let mut going_on: Vec<_> = others.into_iter().map(|job| &job.target).collect();
+    let runs: Vec<_> = ours.iter().map(|job| job.run).collect();
     let mut suspended = Vec::new();
-    let call = |Awaited { target, .. }: &'a Awaited| async move {
-        let call = daemon.client.set_suspended(Kind::Job, &target.namespace, &target.name, true);
-        (target, timeout(SUSPEND_TIME_MAX, call).await)
-    };
-    let mut answers = stream::iter(ours).map(call).buffer_unordered(SUSPENDS_AT_ONCE);
-    while let Some((target, answer)) = answers.next().await {
-        match answer {
-            Ok(Ok(job)) if job.as_job().is_some_and(|job| !job.status.is_finished()) => {
-                suspended.push(target)
+    if !runs.is_empty() {
+        match timeout(SUSPEND_TIME_MAX, daemon.client.suspend_runs(&runs)).await {
+            Ok(Ok(runs)) => {
+                let runs: HashSet<_> = runs.into_iter().collect();
+                suspended.extend(
+                    ours.iter().filter(|job| runs.contains(&job.run)).map(|job| &job.target),
+                );
+                suspended.sort_by_key(|job| &job.name);
             }
-            // It has ended meanwhile.
-            Ok(Ok(_) | Err(client::Error::NotFound(_) | client::Error::Rejected(_))) => {}
-            Ok(Err(_)) => going_on.push(target),
+            Ok(Err(_)) => going_on.extend(ours.iter().map(|job| &job.target)),
             Err(_) => {
                 return "Interrupted. The daemon does not answer, so jobs may still be running."
                     .to_owned();

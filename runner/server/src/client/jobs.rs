@@ -84,6 +84,11 @@ impl Client {
         self.send(call.query(&RunQuery { run, order: Some(order) })).await.map(Messages::new)
     }
 
+    /// Suspends runs in one call, and gives those of them that had not ended.
+    pub async fn suspend_runs(&self, runs: &[RunId]) -> Result<Vec<RunId>, Error> {
+        self.fetch(Call::extension(Method::POST, "suspend").json(&runs)?).await
+    }
+
     /// Runs what did not succeed in a failed job again.
     pub async fn retry(&self, namespace: &str, name: &str) -> Result<Retried, Error> {
         self.fetch(about(Method::POST, Kind::Job, namespace, name, "retry").starting_jobs()).await

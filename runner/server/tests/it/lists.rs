@@ -62,7 +62,7 @@ async fn tables_show_a_pods_ending_and_a_jobs_history() {
 
     let pods = table(Kind::Pod, selection("")).await;
     assert_eq!((pods.rows.len(), pods.rows[0].cells.len()), (1, pods.columns.len()));
-    assert_eq!(pods.rows[0].cells[1..5], ["Error", "0", "3", "0"]);
+    assert_eq!(pods.rows[0].cells[1..5], ["Error", "0", "-", "3"]);
 
     let jobs = table(Kind::Job, Selection { history: true, ..Selection::default() }).await;
     let rows: Vec<_> = jobs.rows.iter().map(|row| row.cells[..4].join(" ")).collect();

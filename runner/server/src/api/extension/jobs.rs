@@ -3,8 +3,9 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use futures_util::{StreamExt, stream};
 use runner_engine::{
-    Applied, JobEvent, JobHandle, JobPod, LogOptions, Logs, Output, PodPlace, Runner,
+    Applied, Error, JobEvent, JobHandle, JobPod, LogOptions, Logs, Output, PodPlace, RunId, Runner,
 };
 use serde::Deserialize;
 
@@ -15,6 +16,9 @@ use crate::wire::{FollowRequest, JobDetail, Reason, Retried, RunQuery, Status};
 
 /// How many pods a message holds.
 const PAGE_PODS: usize = 1000;
+
+/// Suspends that are under way together share a write to disk.
+const SUSPENDS_AT_ONCE: usize = 4096;
 
 /// A namespace and a name.
 type Named = Path<(String, String)>;
@@ -172,4 +176,24 @@ fn find_run(
         return Err(Status::new(Reason::NotFound, message));
     };
     Ok(runner.run(run.id())?)
+}
+
+/// Answers with those of the runs that are now suspended.
+pub(super) async fn suspend(
+    State(server): State<Server>,
+    Json(runs): Json<Vec<RunId>>,
+) -> Result<Json<Vec<RunId>>, Status> {
+    let runner = server.runner();
+    let suspend = |run| async move { runner.run(run)?.suspend().await.map(|_| run) };
+    let mut answers = stream::iter(runs).map(suspend).buffer_unordered(SUSPENDS_AT_ONCE);
+    let mut suspended = Vec::new();
+    while let Some(answer) = answers.next().await {
+        match answer {
+            Ok(run) => suspended.push(run),
+            // It has ended meanwhile.
+            Err(Error::NotFound { .. } | Error::Conflict(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(Json(suspended))
 }

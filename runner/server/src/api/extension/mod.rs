@@ -19,6 +19,7 @@ use crate::wire::UPLOAD_BYTES_MAX;
 pub(super) fn routes() -> Router<Server> {
     Router::new()
         .route("/follow", post(jobs::follow).layer(DefaultBodyLimit::max(UPLOAD_BYTES_MAX)))
+        .route("/suspend", post(jobs::suspend))
         .route("/admission", get(admission::get))
         .route("/admission/watch", get(admission::watch))
         .route("/images", get(images::list))
