@@ -48,7 +48,7 @@ fn immutable_fields_are_named() {
     for (old, new, field) in [
         ("", "container image: other.wasm", "container.image"),
         ("job suspend: true", "container args: [a]", "container.args"),
-        ("", "pod nodeSelector: {a: b}", "pod.nodeSelector"),
+        ("", "pod nodeSelector: {a: b}", "pod.nodeSelector.a"),
         ("", "job completions: 2", "spec.completions"),
         (
             INDEXED,
@@ -60,9 +60,9 @@ fn immutable_fields_are_named() {
         (
             INDEXED,
             &format!("{INDEXED}, successPolicy: {{rules: [{{succeededCount: 1}}]}}"),
-            "spec.successPolicy",
+            "spec.successPolicy.rules",
         ),
-        ("", "job podFailurePolicy: {}", "spec.podFailurePolicy"),
+        ("", "job podFailurePolicy: {}", "spec.podFailurePolicy.rules"),
         ("", "job managedBy: a/b", "spec.managedBy"),
         ("", "job manualSelector: true, selector: {}", "spec.selector"),
         ("", "meta annotations: {wasm.runner/after: a}", "metadata.annotations[wasm.runner/after]"),
