@@ -7,13 +7,12 @@ use rustix::io::Errno;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 
 use crate::ModuleInfo;
-use crate::engine::STACK_BYTES;
 use crate::failure::Halt;
 use crate::guest::Guest;
 use crate::text::excerpt;
 
 /// What a shell reports for a killed process.
-const KILLED_EXIT_CODE: u8 = 137;
+pub const KILLED_EXIT_CODE: u8 = 137;
 
 const BACKTRACE_LINES_MAX: usize = 24;
 
@@ -143,9 +142,9 @@ pub(crate) fn is_the_hosts(error: &wasmtime::Error) -> bool {
 /// The trap, its usual cause, and the backtrace.
 fn explain(error: &wasmtime::Error) -> String {
     let mut message = match error.downcast_ref::<Trap>() {
-        Some(Trap::StackOverflow) => {
-            format!("stack overflow: its calls nest deeper than {}", size(STACK_BYTES as u64))
-        }
+        Some(Trap::StackOverflow) => "stack overflow: its calls nest deeper than the call stack, \
+            which is an eighth of the pod's smallest limits.memory, from 256Ki to 8Mi"
+            .to_owned(),
         Some(Trap::MemoryOutOfBounds) => "out of bounds memory access: a bad pointer, or deep \
             recursion overflowed the guest's own stack, whose size is fixed when it is linked \
             (-z stack-size)"

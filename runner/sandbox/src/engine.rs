@@ -6,11 +6,12 @@ use wasmtime::{Config, WasmFeatures};
 
 use crate::MemoryLayout;
 
-/// The native stack that a guest's calls may fill. esbuild needs this much for deep nesting.
-pub(crate) const STACK_BYTES: usize = 8 << 20;
+/// The most native stack that a guest's calls may fill. esbuild needs this much for deep nesting.
+const STACK_BYTES_MAX: u64 = 8 << 20;
+const STACK_BYTES_MIN: u64 = 256 << 10;
 
 /// What is left for a host call below the deepest guest frame.
-const HOST_STACK_BYTES: usize = 1 << 20;
+pub(crate) const HOST_STACK_BYTES: usize = 1 << 20;
 
 const BACKTRACE_FRAMES_MAX: usize = 16;
 
@@ -18,13 +19,16 @@ const BACKTRACE_FRAMES_MAX: usize = 16;
 pub(crate) const CORE_FEATURES: WasmFeatures =
     WasmFeatures::WASM3.difference(WasmFeatures::THREADS.union(WasmFeatures::MEMORY64));
 
+/// The call stack that goes with a memory limit. No limit counts it, so it stays a small share.
+pub fn stack_bytes(memory_limit_bytes: u64) -> usize {
+    (memory_limit_bytes / 8).clamp(STACK_BYTES_MIN, STACK_BYTES_MAX) as usize
+}
+
 pub(crate) fn config(layout: MemoryLayout) -> Config {
     let mut config = Config::new();
     config
         .wasm_features(CORE_FEATURES.complement() - WasmFeatures::COMPONENT_MODEL, false)
         .consume_fuel(true)
-        .max_wasm_stack(STACK_BYTES)
-        .async_stack_size(STACK_BYTES + HOST_STACK_BYTES)
         .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES_MAX))
         .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
     #[cfg(feature = "compiler")]

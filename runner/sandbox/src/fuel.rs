@@ -22,6 +22,8 @@ pub(crate) mod price {
     pub const SYSTEM_CALL: u64 = 5_000;
     /// Looking up a path.
     pub const PATH: u64 = 20_000;
+    /// A byte of a path or of a link's target, where links are followed a name at a time.
+    pub const WALKED_BYTE: u64 = 200;
     /// Flushing a file to disk.
     pub const SYNC: u64 = 10_000_000;
 }

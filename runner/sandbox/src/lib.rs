@@ -50,7 +50,9 @@ pub use artifact::{ArtifactHeader, LoadError};
 #[cfg(feature = "compiler")]
 pub use compile::{CompileError, CompileOptions, cache_key, compile};
 pub use container::{Container, Limits, Output, Stream, Strings};
-pub use ending::{Ending, HostFault};
+pub use ending::{Ending, HostFault, KILLED_EXIT_CODE};
+pub use engine::stack_bytes;
+pub use fs::HeldFile;
 pub use host_functions::HostFunctions;
 pub use info::{HostImport, MissingImports, ModuleInfo, ModuleKind};
 #[cfg(feature = "compiler")]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use cap_std::fs::Dir;
 
+use crate::HeldFile;
 use crate::fs::path::{PATH_BYTES_MAX, names};
 
 /// The volume that [`Scratch::open`] is asked for as `/tmp`. No manifest can use this name.
@@ -35,6 +36,8 @@ pub enum Source {
         folder: Arc<Dir>,
         /// The file, relative to `folder`, which it cannot lead out of.
         path: PathBuf,
+        /// The file, if it is open already. It is then served even after the host replaces it.
+        held: Option<Arc<HeldFile>>,
     },
     /// A folder of the pod's [`Scratch`] space, asked for when the guest first uses it.
     Scratch {

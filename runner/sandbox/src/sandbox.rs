@@ -36,7 +36,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Reserves room for `live_containers` at once, each of any of `modules`.
+    /// Reserves room for `live_containers` at once, each of any of `modules`, and each with a call
+    /// stack of `stack_bytes`: see [`stack_bytes`](crate::stack_bytes).
     ///
     /// To grow, make a larger sandbox and load the images again; running containers keep the old
     /// one alive. This opens `/proc/self/pagemap`, and works more slowly if it may not. If no pool
@@ -45,9 +46,11 @@ impl Sandbox {
         layout: MemoryLayout,
         modules: impl IntoIterator<Item = &'a ModuleInfo>,
         live_containers: u32,
+        stack_bytes: usize,
     ) -> Result<Self, HostFault> {
         let live = live_containers.max(1);
         let mut config = engine::config(layout);
+        config.max_wasm_stack(stack_bytes).async_stack_size(stack_bytes + engine::HOST_STACK_BYTES);
         #[cfg(feature = "compiler")]
         config.enable_compiler(false);
         let pooled = match layout {

@@ -1,8 +1,10 @@
 //! The budget for all that a pod writes.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cap_std::fs::Dir;
 
 /// What each new file, folder or link costs, beyond its data.
 pub(crate) const ENTRY_BYTES: u64 = 4096;
@@ -10,6 +12,9 @@ pub(crate) const ENTRY_BYTES: u64 = 4096;
 /// The part of that which is never given back, and what a rename costs. On ext4 a folder keeps the
 /// room of every name that it has held.
 pub(crate) const NAME_BYTES: u64 = 512;
+
+/// How deep [`Storage::give_back_contents`] looks. What lies deeper stays counted.
+const REFUND_DEPTH_MAX: u32 = 64;
 
 /// A budget of bytes for logs, files and folder entries. Clones share it.
 ///
@@ -22,13 +27,19 @@ pub struct Storage(Arc<Budget>);
 struct Budget {
     limit_bytes: u64,
     used_bytes: AtomicU64,
+    has_links: AtomicBool,
     open_files: Mutex<OpenFiles>,
 }
 
 impl Storage {
     /// A new budget, with nothing used.
     pub fn new(limit_bytes: u64) -> Self {
-        Self(Arc::new(Budget { limit_bytes, used_bytes: 0.into(), open_files: Mutex::default() }))
+        Self(Arc::new(Budget {
+            limit_bytes,
+            used_bytes: 0.into(),
+            has_links: false.into(),
+            open_files: Mutex::default(),
+        }))
     }
 
     /// The size of the budget.
@@ -39,6 +50,21 @@ impl Storage {
     /// How much of it is in use.
     pub fn used_bytes(&self) -> u64 {
         self.0.used_bytes.load(Relaxed)
+    }
+
+    /// Gives back what was paid for all that is in a scratch `folder`, which is about to be removed.
+    /// It must hold no links, and no container may be using it.
+    pub fn give_back_contents(&self, folder: &Dir) {
+        self.give_back(contents_bytes(folder, REFUND_DEPTH_MAX));
+    }
+
+    /// Whether any container that shares this budget has made a symbolic link.
+    pub(crate) fn has_links(&self) -> bool {
+        self.0.has_links.load(Relaxed)
+    }
+
+    pub(crate) fn note_link(&self) {
+        self.0.has_links.store(true, Relaxed);
     }
 
     /// Takes as much of `bytes` as is left, and returns that amount.
@@ -63,6 +89,15 @@ impl Storage {
     pub(crate) fn lock(&self) -> MutexGuard<'_, OpenFiles> {
         self.0.open_files.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn contents_bytes(folder: &Dir, depth: u32) -> u64 {
+    let entries = folder.entries().into_iter().flatten().map_while(Result::ok);
+    let sizes = entries.filter_map(|entry| match entry.metadata().ok()? {
+        file if !file.is_dir() => Some(file.len()),
+        _ => Some(contents_bytes(&entry.open_dir().ok()?, depth.checked_sub(1)?)),
+    });
+    sizes.map(|bytes| bytes + ENTRY_BYTES - NAME_BYTES).sum()
 }
 
 /// How often each scratch file is open, by device and inode.

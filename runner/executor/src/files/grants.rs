@@ -9,7 +9,7 @@ use cap_fs_ext::{DirExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 use runner_manifest::{HostPathType, Volume, VolumeSource};
-use runner_sandbox::Access;
+use runner_sandbox::{Access, HeldFile};
 
 use crate::template::{HostPath, PodTemplate};
 
@@ -97,7 +97,16 @@ impl Grant {
             folder = folder.open_dir_nofollow(name)?;
         }
         refuse_link(&folder, leaf)?;
-        open(&Arc::new(folder), leaf, self.shape, self.create, Dir::open_dir_nofollow)
+        let mut opened =
+            open(&Arc::new(folder), leaf, self.shape, self.create, Dir::open_dir_nofollow)?;
+        // Landlock grants this very file, and not one that an editor's save puts in its place.
+        if let Opened::File { folder, path, held } = &mut opened {
+            let mut how = OpenOptions::new();
+            how.read(true).write(self.writable).nonblock(true);
+            // If it cannot be opened so, each guest hears why when it tries.
+            *held = folder.open_with(path, &how).ok().map(HeldFile::new);
+        }
+        Ok(opened)
     }
 }
 
@@ -105,7 +114,7 @@ impl Grant {
 #[derive(Clone)]
 pub(crate) enum Opened {
     Folder(Arc<Dir>),
-    File { folder: Arc<Dir>, path: PathBuf },
+    File { folder: Arc<Dir>, path: PathBuf, held: Option<Arc<HeldFile>> },
 }
 
 impl Opened {
@@ -123,7 +132,7 @@ impl Opened {
     pub fn handle(&self) -> io::Result<std::os::fd::OwnedFd> {
         match self {
             Self::Folder(folder) => folder.try_clone().map(Into::into),
-            Self::File { folder, path } => {
+            Self::File { folder, path, .. } => {
                 folder.open_with(path, OpenOptions::new().read(true).nonblock(true)).map(Into::into)
             }
         }
@@ -151,7 +160,7 @@ fn open<'a>(
             Ok(Opened::Folder(Arc::new(open_folder(root, path)?)))
         }
         Shape::Any | Shape::File if found.is_file() => {
-            Ok(Opened::File { folder: root.clone(), path: path.into() })
+            Ok(Opened::File { folder: root.clone(), path: path.into(), held: None })
         }
         Shape::Any => Err(io::Error::other("it is neither a folder nor a regular file")),
         Shape::Folder => Err(io::Error::other("it is not a folder")),

@@ -103,6 +103,11 @@ impl PodScratch {
         }
     }
 
+    /// Takes `/out` away, so that the next to ask gets an empty one.
+    pub fn take_output(&self) -> Option<Staging> {
+        lock(&self.used).out.take()
+    }
+
     /// Removes all that the pod wrote and did not publish. Takes time in proportion to that.
     pub fn clean(&self) {
         let Used { volumes, out } = mem::take(&mut *lock(&self.used));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use runner_manifest::Digest;
-use runner_sandbox::{HostFunctions, Image, LoadError, Sandbox};
+use runner_sandbox::{HostFunctions, Image, LoadError, Sandbox, stack_bytes};
 
 use super::{Fault, Site};
 use crate::files::grants::{Grant, OpenGrants};
@@ -22,11 +22,14 @@ pub(crate) struct ShareKey {
     /// Among `grants`, but here it may also get staging folders.
     output: Option<Grant>,
     host_functions: BTreeSet<String>,
+    stack_bytes: usize,
 }
 
 impl ShareKey {
     pub fn of(template: &PodTemplate) -> Self {
+        let memory = template.spec.all_containers().map(|it| it.limits().memory_bytes);
         Self {
+            stack_bytes: stack_bytes(memory.min().unwrap_or_default()),
             given: template.share_key,
             digests: template.images.values().map(|image| image.digest).collect(),
             grants: Grant::all(template),
@@ -113,7 +116,7 @@ impl Shared {
         let (_, Code { layout, .. }) =
             code.first().ok_or_else(|| Fault::Pod("the pod has no image".into()))?;
         let modules = template.images.values().map(|image| &image.info);
-        let sandbox = Sandbox::new(*layout, modules, capacity)
+        let sandbox = Sandbox::new(*layout, modules, capacity, self.key.stack_bytes)
             .map_err(|fault| Fault::Host(fault.to_string()))?;
         let offered = site.host_functions().iter();
         let granted: Vec<_> =

@@ -19,7 +19,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use runner_control::backoff_delay;
 use runner_manifest::{PodIdentity, Reason, RestartPolicy};
-use runner_sandbox::{Stop, Storage};
+use runner_sandbox::{KILLED_EXIT_CODE, Stop, Storage};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::environment::PodFacts;
@@ -54,6 +54,15 @@ struct Outcome {
     last: Option<ContainerEnd>,
 }
 
+impl Outcome {
+    /// Turns a success into a stop, so that no pod succeeds without its output.
+    fn overrule(&mut self, reason: Reason) {
+        if let (true, Some(end)) = (std::mem::take(&mut self.succeeded), &mut self.last) {
+            (end.termination.reason, end.termination.exit_code) = (reason, KILLED_EXIT_CODE.into());
+        }
+    }
+}
+
 impl Pod {
     /// Runs the pod and sends its reports.
     pub async fn run(self) {
@@ -82,7 +91,12 @@ impl Pod {
             scratch: PodScratch::new(plan.folders.clone()),
             storage: Storage::new(plan.storage_bytes),
         };
-        let (outcome, mut failure) = run.containers_until_deadline().await;
+        let (mut outcome, mut failure) = run.containers_until_deadline().await;
+        if let (Some(_), Some(reason), Ok(outcome)) =
+            (&self.group.template.output, self.stop.reason(), &mut outcome)
+        {
+            outcome.overrule(reason);
+        }
         if run.scratch.is_used() || self.group.template.output.is_some() {
             let succeeded = outcome.as_ref().is_ok_and(|outcome| outcome.succeeded);
             failure = run.settle_files(succeeded).await.or(failure);
@@ -224,6 +238,20 @@ impl Run<'_> {
             }
             let delay = backoff_delay(group.template.restart_delay, restarts);
             self.report_end(Some(end), Some(delay));
+            // Among several containers, there is no telling whose files are whose.
+            if is_alone && let Some(out) = self.scratch.take_output() {
+                let storage = self.storage.clone();
+                let discard = move || {
+                    storage.give_back_contents(&out.folder);
+                    drop(out);
+                };
+                group
+                    .services
+                    .chores
+                    .spawn_blocking(discard)
+                    .await
+                    .expect("removal does not panic");
+            }
             // A container that fails before it runs would otherwise never let go of the thread.
             tokio::task::yield_now().await;
             if !Box::pin(self.pause(delay, stop)).await {

@@ -84,7 +84,9 @@ impl Volume {
             Self::Host(opened, access) => {
                 match opened.part(&sub_path, *access != Access::ReadOnly)? {
                     Opened::Folder(folder) => (Source::Folder(folder), *access),
-                    Opened::File { folder, path } => (Source::File { folder, path }, *access),
+                    Opened::File { folder, path, held } => {
+                        (Source::File { folder, path, held }, *access)
+                    }
                 }
             }
         })
@@ -185,7 +187,7 @@ impl MountPlan {
     pub fn own(&self, pod: &PodFacts<'_>) -> Result<Vec<Mount>, Fault> {
         let volumes = self.for_each_start.iter().map(|entry| entry.open(&entry.sub_path.fill(pod)));
         let input = self.inputs.as_ref().zip(pod.input).map(|(folder, path)| {
-            let file = Source::File { folder: folder.clone(), path: path.into() };
+            let file = Source::File { folder: folder.clone(), path: path.into(), held: None };
             mount(&pod.input_guest_path(), file, Access::ReadOnly)
         });
         volumes.chain(input).collect()

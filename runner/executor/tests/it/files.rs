@@ -232,3 +232,18 @@ async fn a_pod_sees_its_own_input_alone_whatever_its_name() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_mounted_file_stays_the_same_when_the_host_replaces_it() {
+    for mode in MODES {
+        let mut rig = Rig::new(mode);
+        rig.write("file", "old");
+        let group =
+            rig.launch(mounting(host_path("file", None), json!({}), "append /v ! ; cat /v"));
+        assert_eq!(rig.ended().await.output(), "old!");
+        rig.write("saved", "new");
+        std::fs::rename(rig.path("saved"), rig.path("file")).unwrap();
+        rig.executor.send([start(group, 1)]);
+        assert_eq!(rig.ended().await.output(), "old!!");
+    }
+}

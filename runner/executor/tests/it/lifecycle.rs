@@ -226,3 +226,24 @@ async fn stdout_and_stderr_keep_their_order() {
         assert_eq!(ended.log, "1\n2\n3\n4\n5\n6\n");
     }
 }
+
+#[tokio::test]
+async fn the_call_stack_grows_with_the_memory_limit() {
+    let module = br#"(module (memory (export "memory") 1)
+        (func $down (param i32)
+          (if (local.get 0) (then (call $down (i32.sub (local.get 0) (i32.const 1))))))
+        (func (export "_start") (call $down (i32.const 50000))))"#;
+    let layout = runner_sandbox::MemoryLayout::detect();
+    let options = runner_sandbox::CompileOptions { layout, target: None, parallel: false };
+    let artifact = runner_sandbox::compile(module, &options).unwrap();
+    let mut rig = Rig::new(Mode::Workers);
+    for (memory, reason) in [("64Mi", Reason::Completed), ("1Mi", Reason::Trap)] {
+        let limits = json!({"resources": {"limits": {"memory": memory}}});
+        let mut template = rig.template(pod_of(with(tool(""), limits)));
+        let image = template.images.get_mut("tool").unwrap();
+        // SAFETY: this process compiled it.
+        (image.digest, image.info) =
+            unsafe { rig.executor.modules().add_precompiled(&artifact) }.unwrap();
+        assert_eq!(rig.run(template).await.reason(), reason);
+    }
+}

@@ -1,7 +1,9 @@
 //! What pods leave in `/out`.
 
 use runner_executor::{OutputFolder, PodReason, Report};
+use serde_json::json;
 
+use crate::files::{host_path, mounting};
 use crate::rig::*;
 
 pub fn to_results(rig: &Rig, owner: &str) -> Option<OutputFolder> {
@@ -121,4 +123,26 @@ async fn what_a_crash_left_is_removed_at_the_next_start() {
     next.executor.shutdown().await;
     assert_eq!(tree(&next.path("results")), [".users-own=kept"]);
     assert_eq!(tree(&next.path("scratch")), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_lone_container_restarts_with_an_empty_out_and_its_storage_back() {
+    for mode in MODES {
+        let mut rig = Rig::new(mode);
+        rig.write("data/big", &"x".repeat(600_000));
+        let script = "ls /out ; mkdir /out/d ; cp /v/big /out/d/f ; cat /v/go";
+        let mut spec = mounting(host_path("data", None), json!({}), script);
+        spec["restartPolicy"] = json!("OnFailure");
+        spec["containers"][0]["resources"] = json!({"limits": {"ephemeral-storage": "1Mi"}});
+        spec["activeDeadlineSeconds"] = json!(60);
+        let mut template = rig.template(spec);
+        template.output = to_results(&rig, "job");
+        template.restart_delay = std::time::Duration::from_millis(1);
+        let group = rig.open(template, 1);
+        rig.executor.send([start(group, 0)]);
+        while !matches!(rig.next().await, Report::ContainerStarted { restarts: 1, .. }) {}
+        rig.write("data/go", "");
+        assert_eq!(rig.ended().await.output(), "");
+        assert_eq!(std::fs::metadata(rig.path("results/0/d/f")).unwrap().len(), 600_000);
+    }
 }

@@ -14,7 +14,7 @@ use crate::storage::{ENTRY_BYTES, NAME_BYTES, OpenFiles};
 
 impl Filesystem {
     pub fn create_folder(&mut self, at: At<'_>) -> Outcome<()> {
-        let path = self.resolve(at)?;
+        let path = self.resolve(at, false)?;
         let place = self.locate(&path)?;
         // `mkdir -p` tries every parent, and must hear that it exists even if it is read-only.
         if place.stat(&path, false).is_ok() {
@@ -70,6 +70,7 @@ impl Filesystem {
         if target.len() > path::PATH_BYTES_MAX {
             return Err(Errno::NAMETOOLONG.into());
         }
+        self.storage.note_link();
         self.paying(ENTRY_BYTES, || host.folder.symlink(target, &host.path))
     }
 
@@ -84,13 +85,12 @@ impl Filesystem {
     }
 
     pub fn set_times_at(&mut self, at: At<'_>, follow: bool, times: Times) -> Outcome<()> {
-        let path = self.resolve(at)?;
+        let path = self.resolve(at, follow)?;
         let host = self.locate(&path)?.writable()?;
         // cap-std's own ways to follow a link for this open the file, and would wait on a FIFO.
         match host.stat(follow)?.kind {
             Kind::File | Kind::Folder => {
-                let file = host.folder.open_with(&host.path, without_waiting().read(true))?;
-                Ok(file.into_std().set_times(times.into())?)
+                Ok(host.open(without_waiting().read(true))?.file.set_times(times.into())?)
             }
             Kind::Link => {
                 let spec = |time| SystemTimeSpec::Absolute(SystemTime::from_std(time));
@@ -108,12 +108,12 @@ impl Filesystem {
         };
         self.fuel_owed += price::SYSTEM_CALL;
         let host = file.host().filter(|host| host.access != Access::ReadOnly).ok_or(Errno::ROFS)?;
-        Ok(host.file.set_times(times.into())?)
+        Ok(host.handle.file.set_times(times.into())?)
     }
 
     /// A name that the guest may make, remove or replace.
     fn entry(&mut self, at: At<'_>) -> Outcome<HostPath> {
-        let path = self.resolve(at)?;
+        let path = self.resolve(at, false)?;
         let host = match self.locate(&path)? {
             Place::Missing => return Err(Errno::NOENT.into()),
             place => place.writable()?,

@@ -2,8 +2,7 @@
 
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
@@ -53,11 +52,24 @@ enum Body {
     Null,
 }
 
-pub(super) struct HostFile {
-    pub file: std::fs::File,
-    pub access: Access,
+/// A descriptor of a host file, which any number of guests may use at once.
+#[derive(Debug)]
+pub struct HeldFile {
+    pub(super) file: std::fs::File,
     /// Whether `O_APPEND` is set now.
-    appending: AtomicBool,
+    appending: Mutex<bool>,
+}
+
+impl HeldFile {
+    /// Holds `file`, which must be open for all that its mount allows, and not for appending.
+    pub fn new(file: cap_std::fs::File) -> Arc<Self> {
+        Arc::new(Self { file: file.into_std(), appending: false.into() })
+    }
+}
+
+pub(super) struct HostFile {
+    pub handle: Arc<HeldFile>,
+    pub access: Access,
     /// For a file in a private mount: the budget that knows it is open, and under what identity.
     held: Option<(Storage, (u64, u64))>,
 }
@@ -82,25 +94,27 @@ impl File {
 
 impl HostFile {
     fn stat(&self) -> io::Result<Stat> {
-        Metadata::from_file(&self.file).map(Stat::from)
+        Metadata::from_file(&self.handle.file).map(Stat::from)
     }
 
     /// Cheaper than `stat`, which also makes Linux record an exact time for the next write.
     fn size(&self) -> io::Result<u64> {
-        (&self.file).seek(SeekFrom::End(0))
+        (&self.handle.file).seek(SeekFrom::End(0))
     }
 
     /// Appends with the kernel's help, so that pods that share a file do not overwrite each other.
     fn write(&self, bytes: &[u8], position: Position) -> io::Result<()> {
         let append = matches!(position, Position::End);
-        if self.appending.load(Relaxed) != append {
+        let mut file = &self.handle.file;
+        let mut appending = self.handle.appending.lock().unwrap_or_else(PoisonError::into_inner);
+        if *appending != append {
             let flags = if append { OFlags::APPEND } else { OFlags::empty() };
-            rustix::fs::fcntl_setfl(&self.file, flags)?;
-            self.appending.store(append, Relaxed);
+            rustix::fs::fcntl_setfl(file, flags)?;
+            *appending = append;
         }
         match position {
-            Position::At(offset) => self.file.write_all_at(bytes, offset),
-            Position::End => (&self.file).write_all(bytes),
+            Position::At(offset) => file.write_all_at(bytes, offset),
+            Position::End => file.write_all(bytes),
         }
     }
 }
@@ -131,8 +145,9 @@ impl Filesystem {
             return Err(Errno::INVAL.into());
         }
         options.folder |= at.names_a_folder();
+        options.follow &= !(options.create && options.exclusive);
         let permit = self.permit()?;
-        let path = self.resolve(at)?;
+        let path = self.resolve(at, options.follow)?;
         let place = self.locate(&path)?;
         let found = match &place {
             Place::Host(host) => host.find(options.follow)?,
@@ -197,8 +212,8 @@ impl Filesystem {
         let storage = self.storage.clone();
         let mut open_files = storage.lock();
         let fee = if create { ENTRY_BYTES } else { 0 };
-        let file = self.paying(fee, || host.folder.open_with(&host.path, &how))?;
-        let stat = Stat::from(file.metadata()?);
+        let handle = self.paying(fee, || host.open(&how))?;
+        let stat = Stat::from(Metadata::from_file(&handle.file)?);
         if stat.kind != Kind::File {
             return Err(Errno::PERM.into());
         }
@@ -206,7 +221,7 @@ impl Filesystem {
             open_files.open(stat.identity());
             (storage.clone(), stat.identity())
         });
-        Ok(HostFile { file: file.into_std(), access: host.access, appending: false.into(), held })
+        Ok(HostFile { handle, access: host.access, held })
     }
 
     /// Reads one piece. Fewer bytes than asked for mean the end of the file.
@@ -215,7 +230,7 @@ impl Filesystem {
             return Err(Errno::BADF.into());
         }
         let count = match &file.body {
-            Body::Host(host) => host.file.read_at(piece, offset)?,
+            Body::Host(host) => host.handle.file.read_at(piece, offset)?,
             Body::Memory { bytes, .. } => {
                 let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..));
                 io::Read::read(&mut rest.unwrap_or_default(), piece)?
@@ -259,7 +274,7 @@ impl Filesystem {
         let storage = self.storage.clone();
         let _unchanging = storage.lock();
         let old_size = host.size()?;
-        self.paying(size.saturating_sub(old_size), || host.file.set_len(size))?;
+        self.paying(size.saturating_sub(old_size), || host.handle.file.set_len(size))?;
         if host.held.is_some() {
             storage.give_back(old_size.saturating_sub(size));
         }
@@ -272,7 +287,7 @@ impl Filesystem {
             && let Some(host) = file.host().filter(|host| file.writable && host.held.is_none())
         {
             self.fuel_owed += price::SYNC;
-            host.file.sync_all()?;
+            host.handle.file.sync_all()?;
         }
         Ok(())
     }

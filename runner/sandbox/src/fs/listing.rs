@@ -41,7 +41,8 @@ impl Filesystem {
     pub fn list(&mut self, folder: &Folder) -> Outcome<Listing> {
         self.fuel_owed += price::PATH;
         let permit = self.permit()?;
-        let contents = match self.locate(folder.path())? {
+        let path = self.through_links(folder.path().to_owned(), true)?;
+        let contents = match self.locate(&path)? {
             Place::Host(host) => Contents::Host(host.folder.read_dir(&host.path)?),
             Place::MemoryFolder { files, prefix } => {
                 Contents::Memory { files, next_key: prefix.clone(), prefix }
@@ -51,7 +52,7 @@ impl Filesystem {
             Place::MemoryFile(_) | Place::Null => return Err(Errno::NOTDIR.into()),
         };
         let mounted = self.all_mounts().filter_map(|mount| {
-            let below = path::inside(&mount.path, folder.path()).filter(|rest| !rest.is_empty())?;
+            let below = path::inside(&mount.path, &path).filter(|rest| !rest.is_empty())?;
             let kind = match mount.source {
                 Source::File { .. } | Source::MemoryFile(_) => Kind::File,
                 Source::Null => Kind::Device,

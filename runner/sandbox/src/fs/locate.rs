@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 use rustix::io::Errno;
 
 use super::stat::invented_inode;
-use super::{Filesystem, Kind, Stat, path};
+use super::{Filesystem, HeldFile, Kind, Stat, path};
 use crate::failure::{Halt, Outcome};
 use crate::{Access, Mount, Source};
 
@@ -37,6 +37,8 @@ pub(super) enum Place {
 pub(super) struct HostPath {
     pub folder: Arc<Dir>,
     pub path: PathBuf,
+    /// Stands in for whatever is at the path now.
+    held: Option<Arc<HeldFile>>,
     pub access: Access,
     /// The number of its mount.
     pub mount: usize,
@@ -70,11 +72,19 @@ impl Place {
 
 impl HostPath {
     pub fn stat(&self, follow: bool) -> io::Result<Stat> {
-        let metadata = match follow || self.pinned {
-            true => self.folder.metadata(&self.path),
-            false => self.folder.symlink_metadata(&self.path),
+        let metadata = match &self.held {
+            Some(held) => Metadata::from_file(&held.file),
+            None if follow || self.pinned => self.folder.metadata(&self.path),
+            None => self.folder.symlink_metadata(&self.path),
         };
         metadata.map(Stat::from)
+    }
+
+    pub fn open(&self, how: &OpenOptions) -> io::Result<Arc<HeldFile>> {
+        match &self.held {
+            Some(held) => Ok(Arc::clone(held)),
+            None => self.folder.open_with(&self.path, how).map(HeldFile::new),
+        }
     }
 
     /// As [`Self::stat`], with `None` if nothing is there.
@@ -103,11 +113,21 @@ impl Filesystem {
         self.mounts.0.iter().chain(&self.own_mounts)
     }
 
+    pub(super) fn has_mounts_below(&self, path: &str) -> bool {
+        self.all_mounts()
+            .any(|mount| path::inside(&mount.path, path).is_some_and(|r| !r.is_empty()))
+    }
+
+    /// The mount that `path` lies in, with its number and the rest of the path.
+    pub(super) fn innermost_mount<'a>(&self, path: &'a str) -> Option<(usize, &Mount, &'a str)> {
+        (self.all_mounts().enumerate())
+            .filter_map(|(number, mount)| Some((number, mount, path::inside(path, &mount.path)?)))
+            .max_by_key(|(_, mount, _)| mount.path.len())
+    }
+
     pub(super) fn locate(&mut self, path: &str) -> Outcome<Place> {
         let place = self.locate_in_mount(path);
-        let is_below =
-            |mount: &Mount| path::inside(&mount.path, path).is_some_and(|r| !r.is_empty());
-        if !self.all_mounts().any(is_below) {
+        if !self.has_mounts_below(path) {
             return place;
         }
         Ok(match place? {
@@ -120,14 +140,14 @@ impl Filesystem {
     }
 
     /// Looks in the innermost mount that covers `path`.
-    fn locate_in_mount(&mut self, path: &str) -> Outcome<Place> {
-        let innermost = (self.all_mounts().enumerate())
-            .filter_map(|(number, mount)| Some((number, mount, path::inside(path, &mount.path)?)))
-            .max_by_key(|(_, mount, _)| mount.path.len());
-        let Some((number, mount, rest)) = innermost else { return Ok(Place::Missing) };
+    pub(super) fn locate_in_mount(&mut self, path: &str) -> Outcome<Place> {
+        let Some((number, mount, rest)) = self.innermost_mount(path) else {
+            return Ok(Place::Missing);
+        };
         let mount_point = |folder, path, private| HostPath {
             folder,
             path,
+            held: None,
             access: mount.access,
             mount: number,
             private,
@@ -149,8 +169,9 @@ impl Filesystem {
             }
             Source::MemoryFolder(files) => Ok(locate_in_memory(files, rest)),
             _ if !rest.is_empty() => Err(Errno::NOTDIR.into()),
-            Source::File { folder, path } => {
-                Ok(Place::Host(mount_point(Arc::clone(folder), path.clone(), false)))
+            Source::File { folder, path, held } => {
+                let host = mount_point(Arc::clone(folder), path.clone(), false);
+                Ok(Place::Host(HostPath { held: held.clone(), ..host }))
             }
             Source::MemoryFile(bytes) => Ok(Place::MemoryFile(bytes.clone())),
             Source::Null => Ok(Place::Null),

@@ -5,6 +5,7 @@
 
 mod change;
 mod file;
+mod links;
 mod listing;
 mod locate;
 pub(crate) mod path;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
+pub use self::file::HeldFile;
 pub(crate) use self::file::{File, OpenOptions, Position};
 pub(crate) use self::listing::{Entry, Listing};
 use self::locate::{HostPath, Place};
@@ -138,8 +140,9 @@ impl Filesystem {
     }
 
     pub fn stat_at(&mut self, at: At<'_>, follow: bool) -> Outcome<Stat> {
-        let path = self.resolve(at)?;
-        let stat = self.locate(&path)?.stat(&path, follow || at.names_a_folder())?;
+        let follow = follow || at.names_a_folder();
+        let path = self.resolve(at, follow)?;
+        let stat = self.locate(&path)?.stat(&path, follow)?;
         if at.names_a_folder() && stat.kind != Kind::Folder {
             return Err(Errno::NOTDIR.into());
         }
@@ -157,7 +160,7 @@ impl Filesystem {
     }
 
     pub fn read_link(&mut self, at: At<'_>) -> Outcome<String> {
-        let path = self.resolve(at)?;
+        let path = self.resolve(at, false)?;
         match self.locate(&path)? {
             Place::Host(host) if !host.pinned => {
                 // cap-std refuses an absolute target, which would tell of the host's folders.
@@ -169,14 +172,15 @@ impl Filesystem {
         }
     }
 
-    /// The clean path that `at` leads to.
-    fn resolve(&mut self, at: At<'_>) -> Outcome<String> {
+    /// The clean path that `at` leads to, through a link at its end if `follow`.
+    fn resolve(&mut self, at: At<'_>, follow: bool) -> Outcome<String> {
         self.fuel_owed += price::PATH + at.path.len() as u64 * price::BYTE;
         let from_root = match path::names(at.path).next() {
             Some(first) if at.folder.also_root && first != ".." => self.exists(first)?,
             _ => false,
         };
-        Ok(path::join(if from_root { "" } else { at.folder.path() }, at.path)?)
+        let path = path::join(if from_root { "" } else { at.folder.path() }, at.path)?;
+        self.through_links(path, follow)
     }
 
     fn exists(&mut self, path: &str) -> Outcome<bool> {

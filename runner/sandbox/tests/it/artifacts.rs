@@ -21,7 +21,7 @@ async fn an_artifact_carries_its_description_and_loads_from_a_file() {
         let (module, layout, pod) = (example(path), MemoryLayout::detect(), Pod::new());
         let file = pod.host.root.path().join("artifact");
         std::fs::write(&file, artifact(&module, layout)).unwrap();
-        let sandbox = Sandbox::new(layout, [&inspect(&module).unwrap()], 1).unwrap();
+        let sandbox = Sandbox::new(layout, [&inspect(&module).unwrap()], 1, 1 << 20).unwrap();
         // SAFETY: it was just compiled.
         let image = unsafe { sandbox.load_trusted_file(&file, &[]) }.unwrap();
         assert_eq!(*image.info(), inspect(&module).unwrap());
@@ -44,7 +44,7 @@ fn an_artifact_for_another_device_is_refused() {
 
 #[test]
 fn an_artifact_for_another_layout_is_refused() {
-    let sandbox = Sandbox::new(MemoryLayout::Compact, [], 1).unwrap();
+    let sandbox = Sandbox::new(MemoryLayout::Compact, [], 1, 1 << 20).unwrap();
     // SAFETY: it was just compiled.
     let refused = unsafe { sandbox.load_trusted(&artifact(EMPTY, MemoryLayout::Wide), &[]) };
     assert!(matches!(refused, Err(LoadError::Mismatch(why)) if why.contains("Wide")));

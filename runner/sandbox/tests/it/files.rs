@@ -60,7 +60,8 @@ async fn a_single_file_shows_no_siblings_and_can_be_stdin() {
     let mut pod = Pod::new();
     fs::write(pod.host.root.path().join("mine"), "input").unwrap();
     fs::write(pod.host.root.path().join("theirs"), "other").unwrap();
-    let source = Source::File { folder: open(pod.host.root.path()), path: "mine".into() };
+    let source =
+        Source::File { folder: open(pod.host.root.path()), path: "mine".into(), held: None };
     pod.mount("/in/mine", source, Access::ReadOnly);
     pod.container.stdin = Some("/in/mine".into());
     assert_eq!(pod.prints(&TOOL, "ls /in ; cat").await, "mine\ninput");
@@ -204,4 +205,52 @@ async fn a_host_that_cannot_lend_scratch_space_is_at_fault() {
         let result = image.run(pod.with_args("put /tmp/a 0")).await;
         assert!(matches!(result, Err(HostFault::Io(_))), "{result:?}");
     }
+}
+
+#[tokio::test]
+async fn a_link_leads_into_an_inner_mount_and_not_under_it() {
+    for image in &*HOSTILE {
+        let mut pod = Pod::new();
+        let folder = pod.mount_folder("data", Access::ReadWrite);
+        pod.mount_folder("data/v1", Access::ReadOnly);
+        fs::create_dir(folder.join("private")).unwrap();
+        fs::write(folder.join("private/key"), "hidden").unwrap();
+        pod.mount("/data/private", Source::MemoryFolder(Arc::default()), Access::ReadOnly);
+        let links =
+            [("latest", "v1"), ("p", "private"), ("é", "."), ("new", "v1/new"), ("up", "..")];
+        links.iter().for_each(|(name, target)| symlink(target, folder.join(name)).unwrap());
+        let steps = [
+            ("show /data/latest/note", "ok"),
+            ("put /data/latest/note 0", "EROFS"),
+            ("put /data/new 0", "EROFS"),
+            ("unlink /data/é/latest/note", "EROFS"),
+            ("move /data/é/v1 /data/v2", "EROFS"),
+            ("show /data/p/key", "ENOENT"),
+            ("show /data/up/secret", "EPERM"),
+            ("put /data/é/free 0", "ok"),
+        ];
+        pod.expect(image, &steps).await;
+        assert_eq!(pod.prints(&TOOL, "ls /data/p ; rm /data/latest ; ls /data/v1").await, "note\n");
+    }
+}
+
+#[tokio::test]
+async fn files_can_be_made_beside_a_mount_whose_parents_were_missing() {
+    let mut pod = Pod::new();
+    pod.mount("/tmp/a/conf/app.ini", Source::MemoryFile("1".into()), Access::ReadOnly);
+    let line = "write /tmp/a/conf/other 2 ; ls /tmp/a/conf ; cat /tmp/a/conf/other";
+    assert_eq!(pod.prints(&TOOL, line).await, "app.ini\nother\n2");
+}
+
+#[tokio::test]
+async fn following_a_guests_link_costs_fuel_for_its_length() {
+    let mut fuel = Vec::new();
+    for detours in [0, 800] {
+        let pod = Pod::new();
+        let link = format!("symlink {}f /tmp/link", "d/../".repeat(detours));
+        pod.expect(&HOSTILE[0], &[("mkdir /tmp/d", "ok"), ("put /tmp/f 0", "ok"), (&link, "ok")])
+            .await;
+        fuel.push(pod.run(&TOOL, "cat /tmp/link").await.fuel_used);
+    }
+    assert_eq!(fuel[1] - fuel[0], 4000 * 200);
 }

@@ -32,7 +32,7 @@ pub fn artifact(module: &[u8], layout: MemoryLayout) -> Vec<u8> {
 
 pub fn load(artifact: &[u8], live: u32, granted: &[HostFunctions]) -> Result<Image, LoadError> {
     let header = ArtifactHeader::read(artifact)?;
-    let sandbox = Sandbox::new(header.layout, [&header.info], live).unwrap();
+    let sandbox = Sandbox::new(header.layout, [&header.info], live, 8 << 20).unwrap();
     // SAFETY: the tests pass only what `compile` returned.
     unsafe { sandbox.load_trusted(artifact, granted) }
 }
