@@ -20,8 +20,8 @@ fn get_prints_tables_with_selectors_and_pages() {
     assert!(rows(&cluster.ok("get jobs -A --show-labels -o wide"))[2].starts_with("default good "));
 
     let pods = rows(&cluster.ok("get pods --field-selector status.phase=Failed"));
-    assert_eq!(pods[0], "NAME STATUS INDEX EXIT RESTARTS TIME FUEL MEMORY AGE INPUT");
-    assert!(pods.len() == 2 && pods[1].contains(" Error - 3 0 "), "{pods:?}");
+    assert_eq!(pods[0], "NAME STATUS INDEX INPUT EXIT RESTARTS TIME FUEL MEMORY AGE");
+    assert!(pods.len() == 2 && pods[1].contains(" Error - - 3 0 "), "{pods:?}");
     assert_eq!(rows(&cluster.ok("get pods -l job-name=good --chunk-size=3 --no-headers")).len(), 7);
     assert_eq!(rows(&cluster.ok("get pods --sort-by=.status.startTime --no-headers")).len(), 8);
     assert_eq!(rows(&cluster.ok("get all -o name")).len(), 10);
@@ -58,9 +58,10 @@ fn describe_shows_every_kind_and_no_secret() {
     cluster.apply(every_kind("a: b"));
     cluster.wait_for("complete", "one");
     let described = cluster.ok(&format!("describe {EVERY_KIND},pod"));
+    // One of each kind, the pod, and the built-in queue.
     assert_eq!(
         described.lines().filter(|line| line.starts_with("Name: ")).count(),
-        7,
+        8,
         "{described}"
     );
     assert!(!described.contains("hush") && !described.contains("aHVzaA"), "{described}");
@@ -68,7 +69,7 @@ fn describe_shows_every_kind_and_no_secret() {
     let job = rows(&cluster.ok("describe job one")).join("\n");
     assert!(job.contains("0 Active (0 Ready) / 1 Succeeded / 0 Failed"), "{job}");
     assert!(job.contains("\nNormal Completed "), "{job}");
-    assert_eq!(rows(&cluster.ok(&format!("get {EVERY_KIND} --no-headers"))).len(), 6);
+    assert_eq!(rows(&cluster.ok(&format!("get {EVERY_KIND} --no-headers"))).len(), 7);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn every_kind_is_applied_twice_changed_and_deleted() {
 
     let deleted = cluster.ok(&format!("delete {EVERY_KIND} one"));
     assert_eq!(deleted.matches(" deleted").count(), 6, "{deleted}");
-    assert_eq!(cluster.ok(&format!("get {EVERY_KIND},pod -o name")), "");
+    assert_eq!(cluster.ok(&format!("get {EVERY_KIND},pod -o name")), "queue.wasm.runner/default\n");
 }
 
 #[test]
@@ -55,10 +55,11 @@ fn what_get_prints_can_be_replaced_and_created_again() {
     cluster.ok(&format!("create -f {}", cluster.home.manifest([every_kind("a: b")])));
     cluster.wait_for("complete", "one");
     cluster.home.write("list.yaml", cluster.ok(&format!("get {EVERY_KIND} -o yaml")));
-    assert_each_ends_with(&cluster.ok("replace -f list.yaml"), " replaced");
+    // The list has one of each kind, and the built-in queue.
+    assert_eq!(cluster.ok("replace -f list.yaml").matches(" replaced\n").count(), 7);
     cluster.run("create -f list.yaml").exits(1).says("AlreadyExists");
     cluster.ok("delete -f list.yaml");
-    assert_each_ends_with(&cluster.ok("create -f list.yaml"), " created");
+    assert_eq!(cluster.ok("create -f list.yaml").matches(" created\n").count(), 7);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Decides whether a request is served: the daemon may be stopping, or of another version.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
@@ -12,6 +14,10 @@ use super::reply::Warnings;
 use crate::Server;
 use crate::wire::paths::EXTENSION;
 use crate::wire::{POOL_HEADER, PoolWish, Reason, Status, VERSION_HEADER};
+
+/// How much of a refused request is read, and for how long.
+const REFUSED_BYTES_MAX: usize = 256 << 10;
+const REFUSED_TIME_MAX: Duration = Duration::from_secs(2);
 
 /// Counts a request as activity until its answer has been sent.
 pub(super) async fn admit(
@@ -64,8 +70,16 @@ pub(super) async fn admit_owner(
 }
 
 /// Stands before the calls that a token does not allow.
-pub(super) async fn forbid(_: Request, _: Next) -> Status {
-    Status::new(Reason::Forbidden, "this call is served only on the runner's Unix socket")
+pub(super) async fn forbid(request: Request, _: Next) -> Status {
+    let message = "this call is served only on the runner's Unix socket";
+    refuse(request, Status::new(Reason::Forbidden, message)).await
+}
+
+/// Reads a small body first. A client that is still sending it would see only a broken pipe.
+pub(crate) async fn refuse(request: Request, status: Status) -> Status {
+    let body = axum::body::to_bytes(request.into_body(), REFUSED_BYTES_MAX);
+    let _unwanted = tokio::time::timeout(REFUSED_TIME_MAX, body).await;
+    status
 }
 
 /// An idle daemon makes way for a client of another version.

@@ -1,7 +1,7 @@
 //! The routes, and what stands before them on each kind of listener.
 
 mod extension;
-mod gate;
+pub(crate) mod gate;
 mod kubernetes;
 mod metrics;
 mod reply;

@@ -134,7 +134,8 @@ async fn require_token(
     let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
     let offered = authorization.and_then(|value| value.strip_prefix("Bearer "));
     if !offered.is_some_and(|offered| token.matches(offered)) {
-        return Err(Status::new(Reason::Unauthorized, "Unauthorized"));
+        let status = Status::new(Reason::Unauthorized, "Unauthorized");
+        return Err(crate::api::gate::refuse(request, status).await);
     }
     Ok(next.run(request).await)
 }

@@ -32,7 +32,9 @@ pub(super) async fn replace(
     write: Write,
 ) -> Result<Response, Status> {
     let change = Change { runner: server.runner(), target: &target, dry_run: write.dry_run };
-    change.store(write.document()?, ApplyMode::Update, &[]).await
+    let is_built_in = super::item::built_in(server.runner(), target.kind, &target.name).is_some();
+    let mode = if is_built_in { ApplyMode::Create } else { ApplyMode::Update };
+    change.store(write.document()?, mode, &[]).await
 }
 
 pub(super) async fn patch(
