@@ -88,3 +88,10 @@ fn kubectls_habits_work() {
     home.cli("run d/1.yaml").exits(2).says("`runner apply d/1.yaml`");
     assert!(!home.cli("get jobs --sort-by=x").exits(2).stderr.contains("as a value"));
 }
+
+#[test]
+fn a_million_replicas_are_a_million_completions() {
+    let line = "run a --image=tool.wasm --replicas=1000000 --dry-run -o json";
+    let job = home!().cli(line).success().json();
+    assert_eq!((job.int("spec.completions"), job.int("spec.parallelism")), (1_000_000, 1_000_000));
+}

@@ -35,6 +35,7 @@ mod schema;
 mod types;
 mod vocabulary;
 
+pub use check::job::INDEXED_COUNT_MAX;
 pub use check::{DATA_BYTES_MAX, validate_pod, validate_update};
 pub use problem::{Invalid, PROBLEMS_MAX, Problem};
 pub use read::*;

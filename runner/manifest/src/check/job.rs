@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// Kubernetes' bound on an Indexed job's `parallelism` and `maxFailedIndexes`.
-pub(super) const INDEXED_COUNT_MAX: u32 = 100_000;
+pub const INDEXED_COUNT_MAX: u32 = 100_000;
 /// The bound instead, for more completions than that with a limit per index.
 const PER_INDEX_COUNT_MAX: u32 = 10_000;
 /// The value of `managedBy` that means Kubernetes' own controller.

@@ -6,7 +6,7 @@ mod data;
 mod defaults;
 mod env;
 mod foreign;
-mod job;
+pub(crate) mod job;
 mod meta;
 mod names;
 mod pod;

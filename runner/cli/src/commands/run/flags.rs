@@ -146,8 +146,11 @@ impl JobFlags {
             job.metadata.annotations.extend(value.clone().map(|value| (key.to_owned(), value)));
         }
         let spec = &mut job.spec;
-        spec.parallelism = self.replicas;
         spec.completions = self.completions();
+        // Kubernetes' cap is on a written `parallelism`. Left out, it follows `completions` anyway.
+        spec.parallelism = self.replicas.filter(|replicas| {
+            *replicas <= runner_manifest::INDEXED_COUNT_MAX || Some(*replicas) != spec.completions
+        });
         spec.completion_mode = (spec.completions > Some(1)).then_some(CompletionMode::Indexed);
         spec.backoff_limit = self.retries.or((self.restart == Restart::Never).then_some(0));
         spec.template.spec = PodSpec {
