@@ -176,10 +176,11 @@ fn variables_override_the_config_and_resize_an_idle_daemon() {
 #[test]
 fn the_config_caps_manifests_and_allows_paths() {
     let home = home!();
-    let shared = home.write("../shared/file", "for all").parent().unwrap().canonicalize().unwrap();
-    let home = home.config(&format!("caps: {{memory: 64Mi}}\nallowedPaths: [{shared:?}]"));
+    let granted =
+        home.write("../granted/file", "for all").parent().unwrap().canonicalize().unwrap();
+    let home = home.config(&format!("caps: {{memory: 64Mi}}\nallowedPaths: [{granted:?}]"));
     home.cli("run it --image=tool.wasm --memory=128Mi").exits(2).says("at most 64Mi");
-    home.apply(job("it").script("cat /s/file").host_path(shared.to_str().unwrap(), "/s"))
+    home.apply(job("it").script("cat /s/file").host_path(granted.to_str().unwrap(), "/s"))
         .success()
         .prints("for all");
 }
